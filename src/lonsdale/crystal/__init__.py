@@ -1,0 +1,1 @@
+"""Cells, symmetry, neighbours, bonds and identity."""

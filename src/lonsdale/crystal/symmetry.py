@@ -1,0 +1,83 @@
+"""A crystal's space group, its standard cell, and how the group permutes its atoms."""
+
+from typing import NamedTuple
+
+import moyopy
+import numpy as np
+
+from lonsdale.arrays import Floats, Ints
+from lonsdale.compiled.kernels import kernel
+from lonsdale.compiled.matrices import applied, dot, matrix, plus, row, times
+from lonsdale.crystal.cell import Crystal
+from lonsdale.crystal.orbits import Orbits, tensor_symmetrizer
+
+TOLERANCE = 0.01  # Å
+
+
+class Symmetry(NamedTuple):
+    """The operations of a space group in one cell, centring included."""
+
+    rotations: Floats  # (n_operations, 3, 3), acting on columns of fractional coordinates
+    translations: Floats  # (n_operations, 3)
+    images: Ints  # (n_operations, n_atoms) where each operation takes each atom
+
+    @property
+    def leaders(self) -> Ints:
+        """(n_atoms,) the first atom of each atom's orbit."""
+        return np.asarray(self.images.min(axis=0))
+
+    @property
+    def from_leader(self) -> Ints:
+        """(n_atoms,) an operation that takes each atom's leader to it."""
+        return np.asarray((self.images[:, self.leaders] == np.arange(self.images.shape[1])).argmax(axis=0))
+
+    def orbits(self, crystal: Crystal) -> Orbits:
+        fixed = (self.images == np.arange(self.images.shape[1])).T
+        projectors = (fixed / fixed.sum(axis=1, keepdims=True)) @ self.rotations.reshape(-1, 9)
+        leaders = self.leaders
+        motions = self.rotations[self.from_leader] @ projectors.reshape(-1, 3, 3)[leaders]
+        return Orbits.of(crystal, leaders, motions, tensor_symmetrizer(self.rotations))
+
+
+class Standard(NamedTuple):
+    """A crystal in its conventional cell, made exactly symmetric."""
+
+    crystal: Crystal
+    space_group: int
+    symmetry: Symmetry
+
+
+def standardize(crystal: Crystal, tolerance: float = TOLERANCE) -> Standard:
+    dataset = _analyse(crystal, tolerance)
+    cell = dataset.std_cell
+    order = np.argsort(cell.numbers, kind="stable")
+    standard = Crystal.of(cell.basis, np.array(cell.positions)[order], np.array(cell.numbers)[order])
+    operations = moyopy.operations_from_number(dataset.number, setting=moyopy.Setting.spglib())
+    rotations = np.array(operations.rotations, np.float64)
+    translations = np.array(operations.translations)
+    images = _images(standard.lattice, standard.fractional, rotations, translations)
+    return Standard(standard, dataset.number, Symmetry(rotations, translations, images))
+
+
+def _analyse(crystal: Crystal, tolerance: float) -> moyopy.MoyoDataset:
+    cell = moyopy.Cell(crystal.lattice.tolist(), crystal.fractional.tolist(), crystal.numbers.tolist())
+    return moyopy.MoyoDataset(cell, symprec=tolerance, setting=moyopy.Setting.spglib())
+
+
+@kernel
+def _images(cell: Floats, fractional: Floats, rotations: Floats, translations: Floats) -> Ints:
+    lattice = matrix(cell)
+    images = np.empty((len(rotations), len(fractional)), np.int64)
+    for operation in range(len(rotations)):
+        rotation, translation = matrix(rotations[operation]), row(translations, operation)
+        for atom in range(len(fractional)):
+            image = plus(applied(rotation, row(fractional, atom)), 1.0, translation)
+            nearest = np.inf
+            for other in range(len(fractional)):
+                u, v, w = plus(image, -1.0, row(fractional, other))
+                apart = times((u - np.rint(u), v - np.rint(v), w - np.rint(w)), lattice)
+                if dot(apart, apart) < nearest:
+                    nearest, images[operation, atom] = dot(apart, apart), other
+                    if nearest < 1e-8:
+                        break
+    return images

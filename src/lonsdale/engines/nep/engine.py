@@ -1,0 +1,53 @@
+"""A NEP4 file as an engine."""
+
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from ase.data import chemical_symbols
+
+from lonsdale.arrays import Floats, Ints
+from lonsdale.crystal.neighbours import MAX_NEIGHBOURS
+from lonsdale.engines.engine import Evaluations
+from lonsdale.engines.nep.evaluation import evaluate_many
+from lonsdale.engines.nep.layout import Potential, Workspace, lay_out, new_workspace
+from lonsdale.engines.nep.model import read_model
+from lonsdale.errors import LonsdaleError
+
+CARBON_POTENTIAL = Path(__file__).with_name("carbon.txt")
+_LAYOUTS_KEPT = 32  # a batch may hold thousands of different sets of elements
+
+
+class NepEngine:
+    def __init__(self, path: Path = CARBON_POTENTIAL) -> None:
+        self.path = path
+        self.model = read_model(path)
+        self._of_thread = threading.local()
+
+    def require(self, numbers: Sequence[int]) -> None:
+        missing = ", ".join(chemical_symbols[z] for z in sorted({*numbers} - {*self.model.numbers}))
+        if missing and self.path == CARBON_POTENTIAL:
+            raise LonsdaleError(
+                f"the built-in potential covers carbon only, not {missing}: "
+                "give --potential FILE (NEP4) or --calculator package.module:factory"
+            )
+        if missing:
+            raise LonsdaleError(f"the potential {self.path} does not cover {missing}")
+
+    def prepared(self, numbers: Ints) -> tuple[Potential, Workspace]:
+        """The calling thread's arrays for the elements among ``numbers``; zeros are padding."""
+        elements = tuple(int(z) + 1 for z in np.flatnonzero(np.bincount(numbers.ravel())[1:]))
+        layouts: dict[tuple[int, ...], tuple[Potential, Workspace]] = vars(self._of_thread).setdefault(
+            "layouts", {}
+        )
+        if elements not in layouts:
+            self.require(elements)
+            if len(layouts) == _LAYOUTS_KEPT:
+                layouts.clear()
+            potential = lay_out(self.model, elements)
+            layouts[elements] = potential, new_workspace(potential, MAX_NEIGHBOURS)
+        return layouts[elements]
+
+    def evaluate(self, lattices: Floats, fractional: Floats, numbers: Ints) -> Evaluations:
+        return Evaluations(*evaluate_many(*self.prepared(numbers), lattices, fractional, numbers))

@@ -1,0 +1,1 @@
+"""Proposers, objectives, the archive and the search loop."""

@@ -1,0 +1,1 @@
+"""Where work runs, and the store that lets a long job resume."""

@@ -1,0 +1,1 @@
+"""One relaxation, in symmetry-reduced coordinates."""
