@@ -5,12 +5,15 @@ differently, and one seed must give one result.
 """
 
 import hashlib
+import logging
+import time
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 from platformdirs import user_cache_path
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -18,8 +21,14 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls."""
-    with _CacheFolder():
+    chosen = numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = str(_cache_folder(chosen))
+    try:
         return _compile(function, cache=True)
+    except RuntimeError:  # no folder can be written
+        return _compile(function)
+    finally:
+        numba.config.CACHE_DIR = chosen  # for other packages' kernels
 
 
 def helper(function: Function) -> Function:
@@ -40,17 +49,6 @@ def _compile(function: Function, **options: bool) -> Function:
     return cast(Function, compiler(function))
 
 
-class _CacheFolder:
-    """Points Numba at our cache while a kernel is declared, and leaves others' code alone."""
-
-    def __enter__(self) -> None:
-        self.previous = numba.config.CACHE_DIR
-        numba.config.CACHE_DIR = str(_cache_folder(self.previous))
-
-    def __exit__(self, *_: object) -> None:
-        numba.config.CACHE_DIR = self.previous
-
-
 @cache
 def _cache_folder(chosen_root: str) -> Path:
     # Numba notices a change to a kernel's own file but not to the files of its callees.
@@ -60,3 +58,33 @@ def _cache_folder(chosen_root: str) -> Path:
         if b"lonsdale.compiled" in source or path.parent.name == "compiled":
             digest.update(source)
     return Path(chosen_root or user_cache_path("lonsdale")) / digest.hexdigest()[:16]
+
+
+class _Stopwatch(event.Listener):
+    """Times compilation, and says once why the program waits. Loading from the cache is neither."""
+
+    seconds, depth, announced = 0.0, 0, False
+
+    def on_start(self, happening: event.Event) -> None:
+        self.depth += 1
+        if self.depth == 1:
+            self.started = time.perf_counter()
+        if not self.announced and happening.data["dispatcher"].py_func.__module__.startswith("lonsdale."):
+            self.announced = True
+            logging.getLogger("lonsdale").warning(
+                "Compiling for this processor, which takes under a minute. Later runs skip this."
+            )
+
+    def on_end(self, happening: event.Event) -> None:
+        self.depth -= 1
+        if self.depth == 0:
+            self.seconds += time.perf_counter() - self.started
+
+
+_STOPWATCH = _Stopwatch()
+event.register("numba:compile", _STOPWATCH)
+
+
+def seconds_compiling() -> float:
+    """Wall time so far, which a budget in seconds should not be charged for."""
+    return _STOPWATCH.seconds

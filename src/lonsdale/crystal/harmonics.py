@@ -8,9 +8,9 @@ import math
 
 import numpy as np
 
-from lonsdale.arrays import Singles
-from lonsdale.compiled.kernels import inner
-from lonsdale.compiled.lanes import Lanes, fma, full, load, store
+from lonsdale.arrays import Floats, Singles
+from lonsdale.compiled.kernels import inner, kernel
+from lonsdale.compiled.lanes import LANES, Lanes, fma, full, load, store
 
 MAX_DEGREE = 10
 
@@ -30,6 +30,24 @@ def _recurrence() -> Singles:
 
 
 _RECURRENCE = _recurrence()
+
+
+def harmonics_of(units: Floats, max_degree: int) -> Floats:
+    """(n, (max_degree + 1)²) for (n, 3) unit vectors."""
+    n_blocks = -(-len(units) // LANES)
+    padded = np.zeros((3, n_blocks * LANES), np.float32)
+    padded[:, : len(units)] = units.T
+    blocks = np.empty((n_blocks, (max_degree + 1) ** 2, LANES), np.float32)
+    _fill_blocks(blocks, max_degree, padded)
+    return blocks.swapaxes(1, 2).reshape(-1, blocks.shape[1])[: len(units)].astype(np.float64)
+
+
+@kernel
+def _fill_blocks(blocks: Singles, max_degree: int, units: Singles) -> None:
+    for block in range(len(blocks)):
+        start = block * LANES
+        x, y, z = load(units, (0, start)), load(units, (1, start)), load(units, (2, start))
+        fill_harmonics(blocks[block], max_degree, x, y, z)
 
 
 @inner

@@ -86,6 +86,16 @@ def expand(sites: Sites) -> Orbits:
     return orbits
 
 
+def sites_of(orbits: Orbits, expanded_from: Sites) -> Sites:
+    """The way back from `expand`, with the cells and coordinates that ``orbits`` now have."""
+    places = np.arange(orbits.leaders.shape[1])
+    coordinates = np.zeros_like(orbits.fractional)
+    coordinates[places < expanded_from.counts[:, None]] = orbits.fractional[
+        (orbits.leaders == places) & (places < orbits.sizes[:, None])
+    ]
+    return expanded_from._replace(lattices=orbits.lattices, coordinates=coordinates)
+
+
 @kernel
 def _expand(table: WyckoffTable, sites: Sites, out: Orbits) -> None:
     for index in range(len(sites.groups)):

@@ -12,7 +12,7 @@ from lonsdale.crystal.neighbours import MAX_NEIGHBOURS
 from lonsdale.engines.engine import Evaluations
 from lonsdale.engines.nep.evaluation import evaluate_many
 from lonsdale.engines.nep.layout import Potential, Workspace, lay_out, new_workspace
-from lonsdale.engines.nep.model import read_model
+from lonsdale.engines.nep.model import NepModel, read_model
 from lonsdale.errors import LonsdaleError
 
 CARBON_POTENTIAL = Path(__file__).with_name("carbon.txt")
@@ -20,9 +20,9 @@ _LAYOUTS_KEPT = 32  # a batch may hold thousands of different sets of elements
 
 
 class NepEngine:
-    def __init__(self, path: Path = CARBON_POTENTIAL) -> None:
-        self.path = path
-        self.model = read_model(path)
+    def __init__(self, source: Path | NepModel = CARBON_POTENTIAL) -> None:
+        self.path = None if isinstance(source, NepModel) else source
+        self.model = source if isinstance(source, NepModel) else read_model(source)
         self._of_thread = threading.local()
 
     def require(self, numbers: Sequence[int]) -> None:

@@ -1,0 +1,3 @@
+from lonsdale.cli.main import main
+
+main()

@@ -1,0 +1,46 @@
+"""The `lonsdale` command."""
+
+import gc
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+import lonsdale
+from lonsdale.cli import potentials, searching
+from lonsdale.cli.messages import say
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+for _command in (searching.search, potentials.relax, potentials.fit_potential, searching.report):
+    app.command()(_command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"lonsdale {lonsdale.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _overview(
+    version: Annotated[bool, typer.Option("--version", help="Print the version.", callback=_show_version)] = False,
+) -> None:
+    """Find crystals with a wanted property, and predict properties of known ones."""
+
+
+def main() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin while NumPy loads
+    gc.set_threshold(200_000)  # importing Numba makes that many objects, and none is garbage
+    try:
+        sys.exit(app(standalone_mode=False))
+    except lonsdale.LonsdaleError as error:
+        for line in str(error).splitlines():
+            say(f"error: {line}")
+        sys.exit(1)
+    except typer.TyperException as error:
+        message = error.format_message()
+        say(message if "\n" in message else f"error: {message}")
+        sys.exit(2)
+    finally:
+        gc.freeze()  # spares the interpreter a last walk over them

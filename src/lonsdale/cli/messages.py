@@ -1,0 +1,34 @@
+"""Progress and tables, on standard error."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr)
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[float | None, str], None]]:
+    """Yields a function of the share done, if known, and a note. Only a terminal shows the bar."""
+    if not sys.stderr.isatty():
+        yield lambda share, note: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    columns = (*Progress.get_default_columns(), "{task.fields[note]}")
+    with Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=5) as bar:
+        task = bar.add_task(label, total=None, note="")
+        yield lambda share, note: bar.update(task, total=share and 1.0, completed=share, note=note)
+
+
+def format_table(rows: Sequence[Sequence[object]]) -> str:
+    """The first and last columns are aligned left, and the others right."""
+    widths = [max(len(str(cell)) for cell in column) for column in zip(*rows, strict=True)]
+    edges = (0, len(widths) - 1)
+    return "\n".join(
+        "  ".join(f"{cell!s:{'<' if i in edges else '>'}{widths[i]}}" for i, cell in enumerate(row)).rstrip()
+        for row in rows
+    )

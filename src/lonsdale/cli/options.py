@@ -1,0 +1,14 @@
+"""Options that mean the same in every command."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Files = Annotated[list[Path], Argument(help="Structure files, or folders of them.", show_default=False)]
+OutFile = Annotated[Path, Option(help="The file to write.", show_default=False)]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace --out if it exists.")]
+Pressure = Annotated[float, Option(help="In GPa.")]
+Potential = Annotated[Path | None, Option(help="A NEP4 file. Pure carbon needs none.")]
+Calculator = Annotated[str | None, Option(help="package.module:factory, which returns an ASE calculator.")]
+WorkerCount = Annotated[int | None, Option(help="Threads to use.", show_default="all cores")]

@@ -1,0 +1,24 @@
+"""The names of the classic carbon allotropes, by the hashes of their nets.
+
+Only hashes are kept, so nothing here can steer a search. `training/known_nets.py` makes them.
+"""
+
+import json
+from functools import cache
+from pathlib import Path
+
+NAMES_PATH = Path(__file__).with_name("known_nets.json")
+
+
+@cache
+def _families() -> dict[str, str]:
+    return dict(json.loads(NAMES_PATH.read_text()))
+
+
+def family_of(name: str) -> str:
+    return _families()[name]
+
+
+def name_of(family: str) -> str:
+    """Empty for a net without a name."""
+    return next((name for name, known in _families().items() if known == family), "")

@@ -1,0 +1,1 @@
+"""Training a NEP4 potential with PyTorch, which is an extra."""

@@ -1,0 +1,115 @@
+"""From a converged candidate to a real minimum with its properties, or the reason why not."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from lonsdale.crystal.cell import Crystal
+from lonsdale.crystal.identity import Identity, identify
+from lonsdale.crystal.orbits import Orbits
+from lonsdale.crystal.symmetry import Standard, standardize
+from lonsdale.engines.engine import Engine
+from lonsdale.optimizer.relaxation import goal_at, relax_one
+from lonsdale.optimizer.stepper import CONVERGED, OUT_OF_STEPS
+from lonsdale.properties.hardness import hardness
+from lonsdale.properties.harmonic import UNIT_STRAINS, Harmonic, harmonic_response
+from lonsdale.properties.holes import impossible_compression, impossible_geometry
+from lonsdale.properties.moduli import hill_moduli
+
+_DESCENTS = 6  # times that a structure may fall before it is given up
+_FALL = 5e-4  # eV/atom
+_SOFTEST_MODE = -0.005  # eV/Å²: finite differences in single precision are no better
+_RATTLES = (0.1, 0.1, 0.06)  # Å, each coordinate's standard deviation in each trial
+
+
+class Finding(NamedTuple):
+    crystal: Crystal  # in the standard conventional cell
+    space_group: int
+    identity: Identity
+    properties: dict[str, float]  # by column name
+
+
+class Rejection(NamedTuple):
+    reason: str  # "unstable", or "hole"
+    detail: str = ""
+    crystal: Crystal | None = None  # of a hole
+    enthalpy: float = 0.0  # of a hole, eV/atom
+
+
+def examine(engine: Engine, crystal: Crystal, enthalpy: float, pressure: float) -> Finding | Rejection:
+    """Follow the crystal down until neither a soft mode nor a rattle lowers it. GPa and eV/atom."""
+    for _ in range(_DESCENTS):
+        if fault := impossible_geometry(crystal, pressure):
+            return Rejection("hole", fault, crystal, enthalpy)
+        if (settled := _settle(engine, crystal, pressure)) is None:
+            break
+        standard, enthalpy = settled
+        crystal = standard.crystal
+        fault = impossible_geometry(crystal, pressure) or impossible_compression(engine, crystal, pressure)
+        if fault:
+            return Rejection("hole", fault, crystal, enthalpy)
+        if (response := harmonic_response(engine, crystal, standard.symmetry)) is None:
+            break
+        push = _along_soft_mode(crystal, response)
+        for start in _rattled(crystal) if push is None else [push]:
+            trial = relax_one(engine, Orbits.without_symmetry(start), goal_at(pressure, 0.005, 0.05, 400))
+            # A saddle need not be far above its minimum.
+            drop = _FALL if push is None else 1e-5
+            if trial.status in (CONVERGED, OUT_OF_STEPS) and trial.enthalpy < enthalpy - drop:
+                crystal, enthalpy = trial.crystal, trial.enthalpy
+                break
+        else:
+            if push is None:
+                return _describe(standard, enthalpy, response)
+            break
+    return Rejection("unstable")
+
+
+def _settle(engine: Engine, crystal: Crystal, pressure: float) -> tuple[Standard, float] | None:
+    """Relax tightly under the crystal's whole symmetry, which may grow as it relaxes."""
+    standard = standardize(crystal)
+    for _ in range(4):
+        orbits = standard.symmetry.orbits(standard.crystal)
+        relaxed = relax_one(engine, orbits, goal_at(pressure, 1e-3, 5e-3, 600))
+        if relaxed.status != CONVERGED:
+            return None
+        before, standard = standard, standardize(relaxed.crystal)
+        if (before.space_group, len(before.crystal.numbers)) == (standard.space_group, len(standard.crystal.numbers)):
+            return standard, relaxed.enthalpy
+    return None
+
+
+def _along_soft_mode(crystal: Crystal, response: Harmonic) -> Crystal | None:
+    """The crystal pushed off its saddle; None if it is on none."""
+    stiffnesses, strains = np.linalg.eigh(response.elastic)
+    if response.stiffnesses.min(initial=0.0) < _SOFTEST_MODE:
+        mode = response.modes[0]
+        crystal = crystal.displaced(0.2 * mode / np.linalg.norm(mode, axis=1).max())
+    elif stiffnesses[0] <= 0.0:
+        crystal = crystal.strained(0.06 * np.tensordot(strains[:, 0], UNIT_STRAINS, 1))
+    else:
+        return None
+    # A little noise breaks whatever symmetry the mode leaves.
+    return crystal.displaced(np.random.default_rng(0).normal(0, 0.02, crystal.fractional.shape))
+
+
+def _rattled(crystal: Crystal) -> Iterator[Crystal]:
+    """A positive Hessian does not rule out a dimple that the slightest shake would leave."""
+    rng = np.random.default_rng(0)
+    for amount in _RATTLES:
+        strain = np.tensordot(rng.normal(0, amount / 5, 6), UNIT_STRAINS, 1)
+        yield crystal.strained(strain).displaced(rng.normal(0, amount, crystal.fractional.shape))
+
+
+def _describe(standard: Standard, enthalpy: float, response: Harmonic) -> Finding:
+    crystal, moduli = standard.crystal, hill_moduli(response.elastic)
+    properties = {
+        "density_g_cm3": crystal.density,
+        "enthalpy_eV_atom": enthalpy,
+        "bulk_modulus_GPa": moduli.bulk,
+        "shear_modulus_GPa": moduli.shear,
+        "youngs_modulus_GPa": moduli.youngs,
+        "hardness_GPa": hardness(crystal),
+    }
+    return Finding(crystal, standard.space_group, identify(crystal, standard.symmetry.leaders), properties)

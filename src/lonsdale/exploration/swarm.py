@@ -1,0 +1,159 @@
+"""CALYPSO's particle swarm, moving in the free Wyckoff coordinates.
+
+Generation g moves the particles of generation g − 2, so there are two flocks that take turns and
+share their guides.
+"""
+
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from lonsdale.arrays import Floats, Ints
+from lonsdale.crystal.cell import Crystal
+from lonsdale.crystal.wyckoff import Sites, wyckoff_table
+from lonsdale.descriptors.bond_matrix import bond_matrix
+from lonsdale.exploration.draws import has_room
+from lonsdale.exploration.proposer import Lesson, Proposer
+
+MOVED_SHARE = 0.6
+_PULL = 2.0  # c1 and c2
+_TOP_SPEED = 0.1  # in fractional coordinates
+_COOLING_GENERATIONS = 50  # fixed, so that a longer run begins as a shorter one did
+_SAME_MATRIX = 0.01
+_MOVES_TRIED = 12  # before a particle that always crowds its atoms gives way to a fresh draw
+
+
+class Particles(NamedTuple):
+    """The first six fields are `Sites`, and the cell is that of the particle's best."""
+
+    groups: Ints
+    lattices: Floats
+    counts: Ints
+    positions: Ints
+    numbers: Ints
+    coordinates: Floats  # before relaxation
+    velocities: Floats
+    best: Floats  # relaxed coordinates
+    best_costs: Floats
+    matrices: Floats  # (m, k) of the latest relaxed structure
+
+
+Batch = TypeVar("Batch", Sites, Particles)
+
+
+def _take(batch: Batch, rows: Any) -> Batch:
+    return batch._make(array[rows] for array in batch)
+
+
+class LocalSwarm(Proposer):
+    """Each particle follows the nearest of a few good structures, which stand for funnels."""
+
+    lag = 2
+    learns = True
+    n_guides = 4
+
+    def propose(self, generation: int) -> Sites:
+        sites = super().propose(generation)
+        if (flock := self._recall(f"flock{generation % 2}")) is not None:
+            for array, moved in zip(sites, flock, strict=False):
+                array[: len(moved)] = moved
+        return sites
+
+    def features(self, crystal: Crystal) -> Floats:
+        return bond_matrix(crystal, 2 * self.space.bond).ravel()
+
+    def learn(self, generation: int, lesson: Lesson, rng: np.random.Generator) -> None:
+        name = f"flock{generation % 2}"
+        alive = np.flatnonzero(np.isfinite(lesson.costs))
+        if not len(alive):
+            self.memory = {key: array for key, array in self.memory.items() if not key.startswith(name)}
+            return
+        matrices = np.zeros((self.population, len(lesson.features[alive[0]])))
+        matrices[alive] = [lesson.features[index] for index in alive]
+        speeds = rng.uniform(-_TOP_SPEED, _TOP_SPEED, lesson.started.coordinates.shape)
+        current = Particles(
+            *lesson.started._replace(lattices=lesson.relaxed.lattices),
+            speeds,
+            lesson.relaxed.coordinates,
+            lesson.costs,
+            matrices,
+        )
+        ranked = alive[np.argsort(lesson.costs[alive], kind="stable")]
+        guides = self._update_guides(_take(current, ranked))
+        particles = _take(current, np.arange(self.population))
+        if (flock := self._recall(name)) is not None:
+            size = len(flock.groups)
+            particles.velocities[:size] = flock.velocities
+            unbeaten = np.flatnonzero(flock.best_costs < particles.best_costs[:size])
+            for field in ("lattices", "best", "best_costs"):
+                getattr(particles, field)[unbeaten] = getattr(flock, field)[unbeaten]
+        # Duplicates are discarded, or the whole swarm would soon be one structure.
+        fresh = _unlike(matrices, ranked[~lesson.repeated[ranked]], round(MOVED_SHARE * self.population))
+        self._store(name, self._move(_take(particles, fresh), guides, generation, rng))
+
+    def _update_guides(self, ranked: Particles) -> Particles:
+        if (old := self._recall("guides")) is not None:
+            ranked = Particles._make(np.concatenate(pair) for pair in zip(old, ranked, strict=True))
+        order = np.argsort(ranked.best_costs, kind="stable")
+        guides = _take(ranked, _unlike(ranked.matrices, order, self.n_guides))
+        self._store("guides", guides)
+        return guides
+
+    def _move(self, flock: Particles, guides: Particles, generation: int, rng: np.random.Generator) -> Particles:
+        nearest = np.linalg.norm(flock.matrices[:, None] - guides.matrices, axis=2).argmin(axis=1)
+        targets = _targets(flock, _take(guides, nearest))
+        to_best, to_guide = ((point - flock.coordinates + 0.5) % 1 - 0.5 for point in (flock.best, targets))
+        inertia = 0.9 - 0.5 * min(1.0, generation / _COOLING_GENERATIONS)
+        projectors = wyckoff_table().projectors[flock.positions]
+        crowded = np.arange(len(flock.groups))
+        for _ in range(_MOVES_TRIED):
+            trial = _take(flock, crowded)
+            own, social = _PULL * rng.random((2, len(crowded), 1, 1))
+            wish = inertia * trial.velocities + own * to_best[crowded] + social * to_guide[crowded]
+            wish = wish.clip(-_TOP_SPEED, _TOP_SPEED)
+            velocities = (projectors[crowded] @ wish[..., None])[..., 0]
+            sites = Sites(*trial[:5], trial.coordinates + velocities)
+            roomy = has_room(sites, self.space)
+            flock.coordinates[crowded[roomy]] = sites.coordinates[roomy]
+            flock.velocities[crowded[roomy]] = velocities[roomy]
+            crowded = crowded[~roomy]
+        return _take(flock, np.delete(np.arange(len(flock.groups)), crowded))
+
+    def _recall(self, name: str) -> Particles | None:
+        if f"{name}.groups" not in self.memory:
+            return None
+        return Particles._make(self.memory[f"{name}.{field}"] for field in Particles._fields)
+
+    def _store(self, name: str, particles: Particles) -> None:
+        self.memory = self.memory | {f"{name}.{field}": array for field, array in particles._asdict().items()}
+
+
+class GlobalSwarm(LocalSwarm):
+    """Every particle follows the best structure so far."""
+
+    n_guides = 1
+
+
+def _unlike(matrices: Floats, order: Ints, wanted: int) -> Ints:
+    """The first rows in ``order`` whose bond matrices differ from those already taken."""
+    taken: list[int] = []
+    for index in order.tolist():
+        if len(taken) == wanted:
+            break
+        if (((matrices[taken] - matrices[index]) ** 2).sum(axis=1) > _SAME_MATRIX**2).all():
+            taken.append(index)
+    return np.array(taken, np.int64)
+
+
+def _targets(flock: Particles, guides: Particles) -> Floats:
+    """Each guide's coordinates, site for site; where its orbits differ, the particle's own best."""
+    targets = flock.best.copy()
+    for index in np.flatnonzero((flock.groups == guides.groups) & (flock.counts == guides.counts)):
+        own, theirs = (
+            (119 * particles.positions[index] + particles.numbers[index])[: flock.counts[index]]
+            for particles in (flock, guides)
+        )
+        own_order, their_order = own.argsort(kind="stable"), theirs.argsort(kind="stable")
+        if (own[own_order] == theirs[their_order]).all():
+            targets[index, own_order] = guides.best[index, their_order]
+    return targets

@@ -1,0 +1,79 @@
+"""Threads for work that releases the GIL."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from collections import deque
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
+from typing import Generic, ParamSpec, Protocol, Self, TypeVar
+
+from threadpoolctl import threadpool_limits
+
+from lonsdale.errors import LonsdaleError
+
+Result = TypeVar("Result", covariant=True)
+Item = TypeVar("Item")
+Arguments = ParamSpec("Arguments")
+MAX_WORKERS = 1024
+
+
+class Task(Protocol[Result]):
+    def result(self) -> Result: ...
+
+    def done(self) -> bool: ...
+
+
+class _OnDemand(Generic[Result]):
+    """Runs in the thread that first asks for the result."""
+
+    def __init__(self, function: Callable[[], Result]) -> None:
+        self._function = cache(function)
+
+    def result(self) -> Result:
+        return self._function()
+
+    def done(self) -> bool:
+        return True  # waiting would not bring it nearer
+
+
+class Workers:
+    """A context manager. One worker is the calling thread, so it uses one core and no more."""
+
+    def __init__(self, count: int | None = None) -> None:
+        if count is None:
+            count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        if not 1 <= count <= MAX_WORKERS:
+            raise LonsdaleError(f"--workers {count}: give a number from 1 to {MAX_WORKERS}")
+        self.count = count
+
+    def __enter__(self) -> Self:
+        # Threads inside BLAS would compete with ours, and change the rounding.
+        self._blas = threadpool_limits(1, "blas")
+        self._pool = ThreadPoolExecutor(self.count)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._pool.shutdown(cancel_futures=True)
+        self._blas.restore_original_limits()
+
+    def submit(
+        self, function: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> Task[Result]:
+        run = self.at_once if self.count == 1 else self._pool.submit
+        return run(function, *args, **kwargs)
+
+    def at_once(
+        self, function: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> Task[Result]:
+        """For a result that is needed now, and must not queue."""
+        return _OnDemand(partial(function, *args, **kwargs))
+
+    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """In order, reading only a few items ahead."""
+        tasks: deque[Task[Result]] = deque()
+        for item in items:
+            tasks.append(self.submit(function, item))
+            if len(tasks) > 8 * self.count:
+                yield tasks.popleft().result()
+        while tasks:
+            yield tasks.popleft().result()
