@@ -65,9 +65,11 @@ def shaken(crystal: Crystal, rng: np.random.Generator, amount: float) -> Crystal
     while len(crystal.numbers) < 5 and rng.random() < 0.7:
         repeats = np.ones(3, int)
         repeats[rng.integers(3)] = 2
-        crystal = Crystal.from_atoms(crystal.to_atoms().repeat(repeats))
+        crystal = crystal.repeated(repeats)
     strain = rng.normal(0, 0.25 * amount, (3, 3))
-    return crystal.strained((strain + strain.T) / 2).displaced(rng.normal(0, amount, crystal.fractional.shape))
+    return crystal.strained((strain + strain.T) / 2).displaced(
+        rng.normal(0, amount, crystal.fractional.shape)
+    )
 
 
 def frames(teachers: Teachers, relaxer: NepEngine, candidates: int, seed: int) -> Iterator[Frame | None]:

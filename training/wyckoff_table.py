@@ -8,11 +8,12 @@ joined along its free directions, and their images, make one position.
 
 from itertools import product
 
-import moyopy
+import gemmi
 import numpy as np
 
 from lonsdale.arrays import Floats, Ints
 from lonsdale.crystal.orbits import tensor_symmetrizer
+from lonsdale.crystal.symmetry import operations_of
 from lonsdale.crystal.wyckoff import TABLE_PATH, WyckoffTable
 
 STEPS = 24
@@ -23,8 +24,7 @@ SHORT_VECTORS = np.array(list(product(range(-3, 4), repeat=3)))
 
 def primitive_operations(group: int) -> tuple[Floats, Ints, Ints]:
     """The primitive cell in conventional coordinates; its rotations; translations in 24ths."""
-    operations = moyopy.operations_from_number(group, setting=moyopy.Setting.spglib())
-    rotations, translations = np.array(operations.rotations), np.array(operations.translations)
+    rotations, translations = operations_of(gemmi.find_spacegroup_by_number(group).hall)
     centrings = translations[(rotations == np.eye(3)).all(axis=(1, 2))] % 1
     vectors = sorted((v for c in centrings for v in [c, *(c - np.eye(3))]), key=lambda v: v @ v)
     basis = next(

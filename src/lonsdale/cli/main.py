@@ -11,7 +11,9 @@ import lonsdale
 from lonsdale.cli import potentials, searching
 from lonsdale.cli.messages import say
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(
+    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+)
 for _command in (searching.search, potentials.relax, potentials.fit_potential, searching.report):
     app.command()(_command)
 
@@ -24,7 +26,9 @@ def _show_version(asked: bool) -> None:
 
 @app.callback()
 def _overview(
-    version: Annotated[bool, typer.Option("--version", help="Print the version.", callback=_show_version)] = False,
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_show_version)
+    ] = False,
 ) -> None:
     """Find crystals with a wanted property, and predict properties of known ones."""
 

@@ -18,8 +18,13 @@ def progress_bar(label: str) -> Iterator[Callable[[float | None, str], None]]:
     from rich.console import Console
     from rich.progress import Progress
 
-    columns = (*Progress.get_default_columns(), "{task.fields[note]}")
-    with Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=5) as bar:
+    with Progress(
+        *Progress.get_default_columns(),
+        "{task.fields[note]}",
+        console=Console(stderr=True),
+        transient=True,
+        refresh_per_second=5,
+    ) as bar:
         task = bar.add_task(label, total=None, note="")
         yield lambda share, note: bar.update(task, total=share and 1.0, completed=share, note=note)
 

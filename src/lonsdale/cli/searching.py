@@ -27,7 +27,9 @@ def search(
     context: Context,
     formula: Annotated[str, Argument(help="One formula unit, such as C, SiC or SrTiO3.")],
     out: Annotated[Path, Option(help="The run folder. The same command resumes it.")],
-    atoms: Annotated[str, Option(help="Atoms in the conventional cell that a candidate is drawn in.")] = "1-40",
+    atoms: Annotated[
+        str, Option(help="Atoms in the conventional cell that a candidate is drawn in.")
+    ] = "1-40",
     maximize: Annotated[list[str] | None, Option(help=_OBJECTIVES)] = None,
     minimize: Annotated[list[str] | None, Option(help="As --maximize.", show_default="enthalpy")] = None,
     window: Annotated[float, Option(help="Keep structures within this many eV/atom of the lowest.")] = 0.6,

@@ -246,9 +246,9 @@ def _compress(builder: Any, row: Any, bits: Any) -> Any:
         name = f"llvm.experimental.vector.compress.v{LANES}f32"
         return _call(builder, name, row, _mask(builder, bits), ir.Constant(_REGISTER, None))
     # Without a compress instruction, look up the order of the lanes and permute them.
-    orders = [sorted(range(8), key=lambda lane: not mask >> lane & 1) for mask in range(256)]
+    orders = bytes(lane for mask in range(256) for lane in sorted(range(8), key=lambda i: ~mask >> i & 1))
     table = builder.module.globals.get("lane_orders") or cgutils.global_constant(
-        builder, "lane_orders", cgutils.make_bytearray(bytes(sum(orders, [])))
+        builder, "lane_orders", cgutils.make_bytearray(orders)
     )
     entry = builder.gep(table, [_I64(0), builder.mul(bits, _I64(8))])
     order = builder.load(builder.bitcast(entry, ir.VectorType(ir.IntType(8), 8).as_pointer()), align=1)

@@ -1,7 +1,7 @@
 """Whether two crystals are the same, whatever their cells, origins and atom orders.
 
-One covalent framework is known by its net. Anything else (layers, molecules, metals, salts,
-interpenetrating nets) is known by its distances as well.
+One covalent framework is known by its net. Anything else (layers, chains, molecules, metals,
+salts, interpenetrating nets) is known by its distances as well.
 """
 
 import math
@@ -26,26 +26,34 @@ _SAME_DISTANCES = 0.012  # largest relative difference
 class Identity(NamedTuple):
     family: str  # the net's hash where bonds are covalent, else the reduced formula
     distances: Floats  # Å; empty where the net says everything
+    is_net: bool = False  # one framework, or a stack of layers: its family is what people name
 
     def matches(self, other: "Identity") -> bool:
         if self.family != other.family or self.distances.shape != other.distances.shape:
             return False
-        return bool((abs(self.distances - other.distances) <= _SAME_DISTANCES * (self.distances + other.distances) / 2).all())
+        return bool(
+            (
+                abs(self.distances - other.distances)
+                <= _SAME_DISTANCES * (self.distances + other.distances) / 2
+            ).all()
+        )
 
 
 def identify(crystal: Crystal, leaders: Ints | None = None) -> Identity:
     """``leaders`` gives each atom's symmetry-equivalent representative, which only saves time."""
     sizes = np.ones(len(crystal.numbers), np.int64) if leaders is None else np.bincount(leaders)
     centres = np.flatnonzero(sizes)
-    graph = bond_graph(crystal)
+    graph, is_layered = bond_graph(crystal), False
     if (graph.starts[1:] - graph.starts[:-1]).max() > _MOST_COVALENT_BONDS:
         counts = np.bincount(crystal.numbers)
         family = hill_formula(np.repeat(np.arange(len(counts)), counts // np.gcd.reduce(counts)))
     else:
         family = _net_hash(graph, crystal.numbers, centres, sizes[centres])
-        if connectivity(graph).is_one_net:
-            return Identity(family, np.empty(0))
-    return Identity(family, _mean_distances(crystal, centres, sizes[centres]))
+        dimensions, is_one_net = connectivity(graph)
+        if is_one_net:
+            return Identity(family, np.empty(0), True)
+        is_layered = dimensions == 2
+    return Identity(family, _mean_distances(crystal, centres, sizes[centres]), is_layered)
 
 
 def _net_hash(graph: Graph, numbers: Ints, centres: Ints, sizes: Ints) -> str:

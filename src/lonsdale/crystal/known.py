@@ -7,6 +7,8 @@ import json
 from functools import cache
 from pathlib import Path
 
+from lonsdale.crystal.identity import Identity
+
 NAMES_PATH = Path(__file__).with_name("known_nets.json")
 
 
@@ -19,6 +21,7 @@ def family_of(name: str) -> str:
     return _families()[name]
 
 
-def name_of(family: str) -> str:
+def name_of(identity: Identity) -> str:
     """Empty for a net without a name."""
-    return next((name for name, known in _families().items() if known == family), "")
+    names = (name for name, family in _families().items() if family == identity.family)
+    return next(names, "") if identity.is_net else ""

@@ -1,17 +1,24 @@
 """A crystal's space group, its standard cell, and how the group permutes its atoms."""
 
-from typing import NamedTuple
+import os
+from functools import cache
+from typing import Any, NamedTuple
 
-import moyopy
+import gemmi
 import numpy as np
+import spglib
 
 from lonsdale.arrays import Floats, Ints
 from lonsdale.compiled.kernels import kernel
 from lonsdale.compiled.matrices import applied, dot, matrix, plus, row, times
 from lonsdale.crystal.cell import Crystal
 from lonsdale.crystal.orbits import Orbits, tensor_symmetrizer
+from lonsdale.errors import LonsdaleError
 
 TOLERANCE = 0.01  # Å
+
+# Else its C code remarks on standard error whenever it retries with a tighter tolerance.
+os.environ.setdefault("SPGLIB_WARNING", "OFF")
 
 
 class Symmetry(NamedTuple):
@@ -49,19 +56,29 @@ class Standard(NamedTuple):
 
 def standardize(crystal: Crystal, tolerance: float = TOLERANCE) -> Standard:
     dataset = _analyse(crystal, tolerance)
-    cell = dataset.std_cell
-    order = np.argsort(cell.numbers, kind="stable")
-    standard = Crystal.of(cell.basis, np.array(cell.positions)[order], np.array(cell.numbers)[order])
-    operations = moyopy.operations_from_number(dataset.number, setting=moyopy.Setting.spglib())
-    rotations = np.array(operations.rotations, np.float64)
-    translations = np.array(operations.translations)
+    order = np.argsort(dataset.std_types, kind="stable")
+    standard = Crystal.of(dataset.std_lattice, dataset.std_positions[order], dataset.std_types[order])
+    rotations, translations = operations_of(dataset.hall)
     images = _images(standard.lattice, standard.fractional, rotations, translations)
     return Standard(standard, dataset.number, Symmetry(rotations, translations, images))
 
 
-def _analyse(crystal: Crystal, tolerance: float) -> moyopy.MoyoDataset:
-    cell = moyopy.Cell(crystal.lattice.tolist(), crystal.fractional.tolist(), crystal.numbers.tolist())
-    return moyopy.MoyoDataset(cell, symprec=tolerance, setting=moyopy.Setting.spglib())
+@cache
+def operations_of(hall_symbol: str) -> tuple[Floats, Floats]:
+    """Rotations and translations, centring included, the identity first."""
+    matrices = np.array([operation.float_seitz() for operation in gemmi.symops_from_hall(hall_symbol)])
+    return matrices[:, :3, :3].copy(), matrices[:, :3, 3].copy()
+
+
+def _analyse(crystal: Crystal, tolerance: float) -> spglib.SpglibDataset:
+    cell: Any = tuple(crystal)
+    try:
+        # Without `_throw`, spglib warns on every call until a process-wide switch is set.
+        dataset = spglib.get_symmetry_dataset(cell, tolerance, _throw=True)
+    except spglib.SpglibError as error:
+        raise LonsdaleError(f"its symmetry cannot be found: {error}") from None
+    assert dataset is not None
+    return dataset
 
 
 @kernel

@@ -44,7 +44,9 @@ class Calculator(calculator.Calculator):
         properties: Sequence[str] = ("energy",),
         system_changes: Sequence[str] = (),
     ) -> None:
-        self.atoms = atoms = (self.atoms if atoms is None else atoms).copy()
+        super().calculate(atoms)  # keeps a copy
+        atoms = self.atoms
+        assert atoms is not None
         self.results = {}
         if not len(atoms) or not atoms.numbers.all():
             raise LonsdaleError("the structure is empty, or has an atom of no element")

@@ -1,7 +1,7 @@
 """Crystals labelled with energies, forces and stresses, and an engine's errors on them."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -39,14 +39,14 @@ def residuals(engine: Engine, frames: Sequence[Frame]) -> list[Frame]:
         frame._replace(
             energy=frame.energy - own.energy,
             forces=frame.forces - own.forces,
-            virial=None if frame.virial is None else frame.virial - own.virial,
+            virial=None if frame.virial is None or own.virial is None else frame.virial - own.virial,
         )
         for frame, own in zip(frames, found, strict=True)
     ]
 
 
 def root_mean_squares(frames: Sequence[Frame]) -> Errors:
-    columns = (
+    columns: tuple[list[Any], ...] = (
         [[1000 * frame.energy / len(frame.forces)] for frame in frames],
         [frame.forces.ravel() for frame in frames],
         [f.virial.ravel() / f.crystal.volume / GPA for f in frames if f.virial is not None] or [[np.nan]],

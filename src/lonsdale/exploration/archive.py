@@ -10,6 +10,7 @@ from lonsdale.crystal.identity import Identity
 from lonsdale.exploration.examination import Finding, Rejection
 
 _SAME_ENTHALPY = 0.003  # eV/atom between two relaxations that end in one minimum
+_PER_ATOM = 1e-5  # eV/atom: of structures that differ only by rounding, the smallest cell is kept
 
 
 class Entry(NamedTuple):
@@ -25,8 +26,8 @@ class Entry(NamedTuple):
 
     @classmethod
     def from_json(cls, record: dict[str, Any]) -> "Entry":
-        def identity(family: str, distances: list[float]) -> Identity:
-            return Identity(family, np.array(distances))
+        def identity(family: str, distances: list[float], is_net: bool) -> Identity:
+            return Identity(family, np.array(distances), is_net)
 
         fields = record["outcome"]
         fields["crystal"] = fields["crystal"] and Crystal.of(*fields["crystal"])
@@ -58,21 +59,24 @@ class Register:
 def distinct_findings(entries: list[Entry], window: float) -> dict[int, Finding]:
     """The lowest finding of each structure within the window, by candidate, lowest first.
 
-    Taking them by enthalpy makes the choice independent of the order of discovery.
+    Taking them by enthalpy makes the choice independent of the order of discovery. A net is listed
+    once, in its lowest conformation or stacking.
     """
-    findings = sorted(
-        (entry.outcome.properties["enthalpy_eV_atom"], entry.candidate, entry.outcome)
-        for entry in entries
-        if isinstance(entry.outcome, Finding)
-    )
+    findings = {e.candidate: e.outcome for e in entries if isinstance(e.outcome, Finding)}
+    ceiling = min((finding.enthalpy for finding in findings.values()), default=0.0) + window
     register, nets, distinct = Register(), set(), {}
-    for enthalpy, candidate, finding in findings:
-        if enthalpy > findings[0][0] + window:
-            break
-        if finding.identity.family in nets and not len(finding.identity.distances):
-            continue  # another conformation of a net is no new structure
-        if register.first(candidate, enthalpy, finding.identity) == candidate:
+
+    def order(candidate: int) -> tuple[float, int]:
+        finding = findings[candidate]
+        return finding.enthalpy + _PER_ATOM * len(finding.crystal.numbers), candidate
+
+    for candidate in sorted(findings, key=order):
+        finding = findings[candidate]
+        family, _, is_net = finding.identity
+        if finding.enthalpy > ceiling or (is_net and family in nets):
+            continue
+        if register.first(candidate, finding.enthalpy, finding.identity) == candidate:
             distinct[candidate] = finding
-            if not len(finding.identity.distances):
-                nets.add(finding.identity.family)
+            if is_net:
+                nets.add(family)
     return distinct

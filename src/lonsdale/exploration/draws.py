@@ -143,9 +143,13 @@ def _occupy(
             for _ in range(max(1, _POINTS_TRIED * table.freedoms[position])):
                 # Twelve times a projector has whole entries, so this covers the position evenly.
                 free = (12 * np.random.random(), 12 * np.random.random(), 12 * np.random.random())
-                u, v, w = plus(row(table.origins, position), 1.0, applied(matrix(table.projectors[position]), free))
+                u, v, w = plus(
+                    row(table.origins, position), 1.0, applied(matrix(table.projectors[position]), free)
+                )
                 point = (u - np.floor(u), v - np.floor(v), w - np.floor(w))
-                if _add_orbit(table, space.closest, position, number, point, short, to_short, points, owners, placed):
+                if _add_orbit(
+                    table, space.closest, position, number, point, short, to_short, points, owners, placed
+                ):
                     site = sites.counts[index]
                     sites.positions[index, site], sites.numbers[index, site] = position, number
                     set_row(sites.coordinates[index], site, point)
@@ -218,10 +222,10 @@ def _is_within(apart: Vector, short: Matrix, limit: float) -> bool:
     return False
 
 
-def has_room(sites: Sites, space: Space) -> Flags:
+def has_room(sites: Sites, closest: Floats) -> Flags:
     """(m,) whether each crystal keeps the closest approaches."""
     roomy = np.ones(len(sites.groups), bool)
-    _check_room(wyckoff_table(), space.closest, sites, roomy)
+    _check_room(wyckoff_table(), closest, sites, roomy)
     return roomy
 
 
@@ -237,7 +241,9 @@ def _check_room(table: WyckoffTable, closest: Floats, sites: Sites, roomy: Flags
         for site in range(sites.counts[index]):
             position, number = sites.positions[index, site], sites.numbers[index, site]
             point = row(sites.coordinates[index], site)
-            if not _add_orbit(table, closest, position, number, point, short, to_short, points, owners, placed):
+            if not _add_orbit(
+                table, closest, position, number, point, short, to_short, points, owners, placed
+            ):
                 roomy[index] = False
                 break
             placed += multiplicity(table, position)

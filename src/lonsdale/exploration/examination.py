@@ -8,9 +8,10 @@ import numpy as np
 from lonsdale.crystal.cell import Crystal
 from lonsdale.crystal.identity import Identity, identify
 from lonsdale.crystal.orbits import Orbits
-from lonsdale.crystal.symmetry import Standard, standardize
+from lonsdale.crystal.symmetry import TOLERANCE, Standard, standardize
 from lonsdale.engines.engine import Engine
-from lonsdale.optimizer.relaxation import goal_at, relax_one
+from lonsdale.errors import LonsdaleError
+from lonsdale.optimizer.relaxation import Relaxed, goal_at, relax_one
 from lonsdale.optimizer.stepper import CONVERGED, OUT_OF_STEPS
 from lonsdale.properties.hardness import hardness
 from lonsdale.properties.harmonic import UNIT_STRAINS, Harmonic, harmonic_response
@@ -19,6 +20,9 @@ from lonsdale.properties.moduli import hill_moduli
 
 _DESCENTS = 6  # times that a structure may fall before it is given up
 _FALL = 5e-4  # eV/atom
+_NOISE = 1e-5  # eV/atom
+_SHORT_AXIS = 3.0  # Å
+_LOOSE_TOLERANCE = 0.1  # Å
 _SOFTEST_MODE = -0.005  # eV/Å²: finite differences in single precision are no better
 _RATTLES = (0.1, 0.1, 0.06)  # Å, each coordinate's standard deviation in each trial
 
@@ -28,6 +32,11 @@ class Finding(NamedTuple):
     space_group: int
     identity: Identity
     properties: dict[str, float]  # by column name
+
+    @property
+    def enthalpy(self) -> float:
+        """eV/atom"""
+        return self.properties["enthalpy_eV_atom"]
 
 
 class Rejection(NamedTuple):
@@ -39,6 +48,13 @@ class Rejection(NamedTuple):
 
 def examine(engine: Engine, crystal: Crystal, enthalpy: float, pressure: float) -> Finding | Rejection:
     """Follow the crystal down until neither a soft mode nor a rattle lowers it. GPa and eV/atom."""
+    try:
+        return _descend(engine, crystal, enthalpy, pressure)
+    except LonsdaleError as error:  # a geometry so wild that it has no neighbour list or symmetry
+        return Rejection("hole", str(error), crystal, enthalpy)
+
+
+def _descend(engine: Engine, crystal: Crystal, enthalpy: float, pressure: float) -> Finding | Rejection:
     for _ in range(_DESCENTS):
         if fault := impossible_geometry(crystal, pressure):
             return Rejection("hole", fault, crystal, enthalpy)
@@ -55,7 +71,7 @@ def examine(engine: Engine, crystal: Crystal, enthalpy: float, pressure: float) 
         for start in _rattled(crystal) if push is None else [push]:
             trial = relax_one(engine, Orbits.without_symmetry(start), goal_at(pressure, 0.005, 0.05, 400))
             # A saddle need not be far above its minimum.
-            drop = _FALL if push is None else 1e-5
+            drop = _FALL if push is None else _NOISE
             if trial.status in (CONVERGED, OUT_OF_STEPS) and trial.enthalpy < enthalpy - drop:
                 crystal, enthalpy = trial.crystal, trial.enthalpy
                 break
@@ -68,16 +84,34 @@ def examine(engine: Engine, crystal: Crystal, enthalpy: float, pressure: float) 
 
 def _settle(engine: Engine, crystal: Crystal, pressure: float) -> tuple[Standard, float] | None:
     """Relax tightly under the crystal's whole symmetry, which may grow as it relaxes."""
+
+    def relaxed(standard: Standard) -> Relaxed:
+        return relax_one(
+            engine, standard.symmetry.orbits(standard.crystal), goal_at(pressure, 5e-4, 2e-3, 600)
+        )
+
     standard = standardize(crystal)
+    result = relaxed(standard)
     for _ in range(4):
-        orbits = standard.symmetry.orbits(standard.crystal)
-        relaxed = relax_one(engine, orbits, goal_at(pressure, 1e-3, 5e-3, 600))
-        if relaxed.status != CONVERGED:
-            return None
-        before, standard = standard, standardize(relaxed.crystal)
-        if (before.space_group, len(before.crystal.numbers)) == (standard.space_group, len(standard.crystal.numbers)):
-            return standard, relaxed.enthalpy
+        if result.status != CONVERGED:
+            break
+        # A soft mode stops short of the symmetric point that it is bound for, so look further too.
+        for tolerance in (_LOOSE_TOLERANCE, TOLERANCE):
+            found = standardize(result.crystal, tolerance)
+            if _kind(found) != _kind(standard):
+                trial = relaxed(found)
+                if tolerance == TOLERANCE or (
+                    trial.status == CONVERGED and trial.enthalpy < result.enthalpy + _NOISE
+                ):
+                    standard, result = found, trial
+                    break
+        else:
+            return found, result.enthalpy
     return None
+
+
+def _kind(standard: Standard) -> tuple[int, int]:
+    return standard.space_group, len(standard.crystal.numbers)
 
 
 def _along_soft_mode(crystal: Crystal, response: Harmonic) -> Crystal | None:
@@ -97,9 +131,11 @@ def _along_soft_mode(crystal: Crystal, response: Harmonic) -> Crystal | None:
 def _rattled(crystal: Crystal) -> Iterator[Crystal]:
     """A positive Hessian does not rule out a dimple that the slightest shake would leave."""
     rng = np.random.default_rng(0)
-    for amount in _RATTLES:
+    # The last trial doubles each short axis, along which a crystal would most like to buckle.
+    doubled = crystal.repeated(1 + (np.linalg.norm(crystal.lattice, axis=1) < _SHORT_AXIS))
+    for start, amount in zip((crystal, crystal, doubled), _RATTLES, strict=True):
         strain = np.tensordot(rng.normal(0, amount / 5, 6), UNIT_STRAINS, 1)
-        yield crystal.strained(strain).displaced(rng.normal(0, amount, crystal.fractional.shape))
+        yield start.strained(strain).displaced(rng.normal(0, amount, start.fractional.shape))
 
 
 def _describe(standard: Standard, enthalpy: float, response: Harmonic) -> Finding:

@@ -66,7 +66,12 @@ class _Generation:
 
 class Search:
     def __init__(
-        self, settings: Settings, engine: Engine, proposer: Proposer, checkpoint: Checkpoint, entries: list[Entry]
+        self,
+        settings: Settings,
+        engine: Engine,
+        proposer: Proposer,
+        checkpoint: Checkpoint,
+        entries: list[Entry],
     ) -> None:
         self.settings, self.engine, self.proposer = settings, engine, proposer
         self.checkpoint = checkpoint
@@ -95,12 +100,18 @@ class Search:
         sites = self.proposer.propose(number)
         seeds = np.random.SeedSequence([self.settings.seed, number]).generate_state(size).astype(np.int64)
         # Enough shares to keep every worker busy, and none so large that stopping takes long.
-        n_shares = max(math.ceil(4 * (workers.count - 1) / self.proposer.lag), size * self.proposer.space.max_atoms // 4000, 1)
+        n_shares = max(
+            math.ceil(4 * (workers.count - 1) / self.proposer.lag),
+            size * self.proposer.space.max_atoms // 4000,
+            1,
+        )
         step = math.ceil(size / n_shares)
         tasks = []
         for start in range(0, size, step):
             share = Sites._make(array[start : start + step] for array in sites)
-            tasks.append(workers.submit(self._relax, share, seeds[start : start + step], number * size + start))
+            tasks.append(
+                workers.submit(self._relax, share, seeds[start : start + step], number * size + start)
+            )
         return _Generation(tasks)
 
     def _relax(self, sites: Sites, seeds: Ints, first_candidate: int) -> _Share:
@@ -113,16 +124,22 @@ class Search:
             FAILURES[status] if size else "no room for the atoms"
             for status, size in zip(statuses[~converged].tolist(), batch.sizes[~converged], strict=True)
         )
-        counts.update(candidates=len(seeds), converged=int(converged.sum()), primitive_atoms=int(batch.sizes.sum()))
+        counts.update(
+            candidates=len(seeds), converged=int(converged.sum()), primitive_atoms=int(batch.sizes.sum())
+        )
         # The floor only falls, so whichever value this thread sees lets through all that matter.
         survivors = []
-        for index in np.flatnonzero(converged & (enthalpies <= self._floor + self.settings.window_eV_atom)).tolist():
+        for index in np.flatnonzero(
+            converged & (enthalpies <= self._floor + self.settings.window_eV_atom)
+        ).tolist():
             crystal = Crystal.of(*batch.crystal(index))
             identity = identify(crystal, batch.leaders[index, : batch.sizes[index]])
             survivors.append(_Survivor(float(enthalpies[index]), first_candidate + index, crystal, identity))
         if not self.proposer.learns:
             return _Share(sites, sites, enthalpies, [], survivors, counts)
-        features = [self.proposer.features(batch.crystal(i)) if ok else np.empty(0) for i, ok in enumerate(converged)]
+        features = [
+            self.proposer.features(batch.crystal(i)) if ok else np.empty(0) for i, ok in enumerate(converged)
+        ]
         return _Share(sites, sites_of(batch, sites), enthalpies, features, survivors, counts)
 
     def _sieve(self, workers: Workers, generation: _Generation) -> _Generation:
@@ -141,7 +158,7 @@ class Search:
             task = submit(examine, self.engine, crystal, enthalpy, self.settings.pressure_GPa)
             generation.examining.append((survivor, task))
             if is_lowest and isinstance(outcome := task.result(), Finding):
-                self._floor = min(self._floor, outcome.properties["enthalpy_eV_atom"])
+                self._floor = min(self._floor, outcome.enthalpy)
         generation.floor = self._floor
         return generation
 
@@ -157,7 +174,9 @@ class Search:
         for share in shares:
             counts.update(share.counts)
         counts["in_window"] += len(generation.firsts)
-        self.checkpoint = self.checkpoint._replace(generations=number + 1, floor=generation.floor, counts=dict(counts))
+        self.checkpoint = self.checkpoint._replace(
+            generations=number + 1, floor=generation.floor, counts=dict(counts)
+        )
         return new
 
     def _lesson(self, number: int, shares: list[_Share], firsts: dict[int, int]) -> Lesson:
@@ -165,7 +184,11 @@ class Search:
         repeated = np.zeros(len(costs), bool)
         for candidate, first in firsts.items():
             index, outcome = candidate - number * len(costs), self.entries[first].outcome
-            costs[index] = self.settings.objectives[0].cost(outcome.properties) if isinstance(outcome, Finding) else np.inf
+            costs[index] = (
+                self.settings.objectives[0].cost(outcome.properties)
+                if isinstance(outcome, Finding)
+                else np.inf
+            )
             repeated[index] = first != candidate
         started, relaxed = (
             Sites._make(map(np.concatenate, zip(*parts, strict=True)))

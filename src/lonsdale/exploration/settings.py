@@ -27,4 +27,4 @@ class Settings(NamedTuple):
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "Settings":
         objectives = tuple(Objective(**objective) for objective in fields["objectives"])
-        return cls(**fields | {"atoms": tuple(fields["atoms"]), "objectives": objectives})
+        return cls(**fields)._replace(atoms=tuple(fields["atoms"]), objectives=objectives)

@@ -4,7 +4,7 @@ Generation g moves the particles of generation g − 2, so there are two flocks 
 share their guides.
 """
 
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,7 +20,8 @@ _PULL = 2.0  # c1 and c2
 _TOP_SPEED = 0.1  # in fractional coordinates
 _COOLING_GENERATIONS = 50  # fixed, so that a longer run begins as a shorter one did
 _SAME_MATRIX = 0.01
-_MOVES_TRIED = 12  # before a particle that always crowds its atoms gives way to a fresh draw
+_CROWDING = 0.7  # of a draw's closest approach, which a relaxed triple bond already breaks
+_MOVES_TRIED = 12  # before a particle that always crowds its atoms gives way to the next best
 
 
 class Particles(NamedTuple):
@@ -38,11 +39,8 @@ class Particles(NamedTuple):
     matrices: Floats  # (m, k) of the latest relaxed structure
 
 
-Batch = TypeVar("Batch", Sites, Particles)
-
-
-def _take(batch: Batch, rows: Any) -> Batch:
-    return batch._make(array[rows] for array in batch)
+def _take(particles: Particles, rows: Any) -> Particles:
+    return Particles._make(array[rows] for array in particles)
 
 
 class LocalSwarm(Proposer):
@@ -88,8 +86,9 @@ class LocalSwarm(Proposer):
             for field in ("lattices", "best", "best_costs"):
                 getattr(particles, field)[unbeaten] = getattr(flock, field)[unbeaten]
         # Duplicates are discarded, or the whole swarm would soon be one structure.
-        fresh = _unlike(matrices, ranked[~lesson.repeated[ranked]], round(MOVED_SHARE * self.population))
-        self._store(name, self._move(_take(particles, fresh), guides, generation, rng))
+        fresh = _unlike(matrices, ranked[~lesson.repeated[ranked]], self.population)
+        moved = self._move(_take(particles, fresh), guides, generation, rng)
+        self._store(name, _take(moved, slice(round(MOVED_SHARE * self.population))))
 
     def _update_guides(self, ranked: Particles) -> Particles:
         if (old := self._recall("guides")) is not None:
@@ -99,7 +98,9 @@ class LocalSwarm(Proposer):
         self._store("guides", guides)
         return guides
 
-    def _move(self, flock: Particles, guides: Particles, generation: int, rng: np.random.Generator) -> Particles:
+    def _move(
+        self, flock: Particles, guides: Particles, generation: int, rng: np.random.Generator
+    ) -> Particles:
         nearest = np.linalg.norm(flock.matrices[:, None] - guides.matrices, axis=2).argmin(axis=1)
         targets = _targets(flock, _take(guides, nearest))
         to_best, to_guide = ((point - flock.coordinates + 0.5) % 1 - 0.5 for point in (flock.best, targets))
@@ -113,7 +114,7 @@ class LocalSwarm(Proposer):
             wish = wish.clip(-_TOP_SPEED, _TOP_SPEED)
             velocities = (projectors[crowded] @ wish[..., None])[..., 0]
             sites = Sites(*trial[:5], trial.coordinates + velocities)
-            roomy = has_room(sites, self.space)
+            roomy = has_room(sites, _CROWDING * self.space.closest)
             flock.coordinates[crowded[roomy]] = sites.coordinates[roomy]
             flock.velocities[crowded[roomy]] = velocities[roomy]
             crowded = crowded[~roomy]
@@ -137,11 +138,9 @@ class GlobalSwarm(LocalSwarm):
 def _unlike(matrices: Floats, order: Ints, wanted: int) -> Ints:
     """The first rows in ``order`` whose bond matrices differ from those already taken."""
     taken: list[int] = []
-    for index in order.tolist():
-        if len(taken) == wanted:
-            break
-        if (((matrices[taken] - matrices[index]) ** 2).sum(axis=1) > _SAME_MATRIX**2).all():
-            taken.append(index)
+    while len(order) and len(taken) < wanted:
+        taken.append(order[0])
+        order = order[((matrices[order] - matrices[order[0]]) ** 2).sum(axis=1) > _SAME_MATRIX**2]
     return np.array(taken, np.int64)
 
 

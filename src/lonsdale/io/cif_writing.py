@@ -10,14 +10,18 @@ from ase.geometry import cell_to_cellpar
 from lonsdale.crystal.cell import Crystal
 from lonsdale.crystal.symmetry import Symmetry
 
-CELL_TAGS = [f"_cell_length_{axis}" for axis in "abc"] + [f"_cell_angle_{a}" for a in ("alpha", "beta", "gamma")]
+CELL_TAGS = [f"_cell_length_{axis}" for axis in "abc"] + [
+    f"_cell_angle_{a}" for a in ("alpha", "beta", "gamma")
+]
 
 
 def format_block(name: str, crystal: Crystal, symmetry: Symmetry | None = None) -> str:
     """With a symmetry, its operations and the asymmetric unit; without, every atom in P1."""
     operations, listed = [gemmi.Op()], np.arange(len(crystal.numbers))
     if symmetry is not None:
-        operations = [_operation(*pair) for pair in zip(symmetry.rotations, symmetry.translations, strict=True)]
+        operations = [
+            _operation(*pair) for pair in zip(symmetry.rotations, symmetry.translations, strict=True)
+        ]
         listed = np.unique(symmetry.leaders)
     group = gemmi.find_spacegroup_by_ops(gemmi.GroupOps(operations))
     # Six parameters always mean a right-handed cell. Reversing its vectors keeps the atoms' hand.
@@ -26,15 +30,23 @@ def format_block(name: str, crystal: Crystal, symmetry: Symmetry | None = None) 
         f"data_{re.sub(r'[^!-~]', '_', name)}",
         f"_chemical_formula_sum '{re.sub('(?<=.)(?=[A-Z])', ' ', crystal.formula)}'",
         "_cell_formula_units_Z 1",
-        *(f"{tag} {value:.8f}" for tag, value in zip(CELL_TAGS, cell_to_cellpar(crystal.lattice), strict=True)),
+        *(
+            f"{tag} {value:.8f}"
+            for tag, value in zip(CELL_TAGS, cell_to_cellpar(crystal.lattice), strict=True)
+        ),
         f"_space_group_name_H-M_alt '{group.hm}'",
         f"_space_group_IT_number {group.number}",
         "loop_\n_space_group_symop_operation_xyz",
         *(f"'{operation.triplet()}'" for operation in operations),
         "loop_",
-        *(f"_atom_site_{tag}" for tag in ("label", "type_symbol", "fract_x", "fract_y", "fract_z", "occupancy")),
+        *(
+            f"_atom_site_{tag}"
+            for tag in ("label", "type_symbol", "fract_x", "fract_y", "fract_z", "occupancy")
+        ),
     ]
-    for serial, (number, (x, y, z)) in enumerate(zip(crystal.numbers[listed].tolist(), fractional[listed].tolist(), strict=True), 1):
+    for serial, (number, (x, y, z)) in enumerate(
+        zip(crystal.numbers[listed].tolist(), fractional[listed].tolist(), strict=True), 1
+    ):
         symbol = chemical_symbols[number]
         lines.append(f"{symbol}{serial} {symbol} {x:.10f} {y:.10f} {z:.10f} 1")
     return "\n".join(lines) + "\n"

@@ -16,12 +16,16 @@ _COLUMN_TYPES = {"f": ("R", "%16.10f"), "i": ("I", "%d"), "u": ("I", "%d"), "b":
 def format_frame(atoms: Atoms) -> str:
     """With its ``info``, its arrays and its calculator's results, as ASE reads them."""
     info = dict(atoms.info)
-    columns = {"pos": atoms.positions} | {k: v for k, v in atoms.arrays.items() if k not in ("numbers", "positions")}
+    columns = {"pos": atoms.positions} | {
+        k: v for k, v in atoms.arrays.items() if k not in ("numbers", "positions")
+    }
     for key, value in getattr(atoms.calc, "results", {}).items():
         if key in ("forces", "energies", "stresses", "charges", "magmoms"):
             columns[key] = value
         else:
-            info[key] = voigt_6_to_full_3x3_stress(value) if key == "stress" and np.shape(value) == (6,) else value
+            info[key] = (
+                voigt_6_to_full_3x3_stress(value) if key == "stress" and np.shape(value) == (6,) else value
+            )
     properties, template = "species:S:1", "%-2s"
     cells: list[Any] = [[chemical_symbols[number] for number in atoms.numbers.tolist()]]
     for name, array in columns.items():
@@ -41,7 +45,11 @@ def _value(value: Any) -> str:
         return "T" if value else "F"
     if isinstance(value, str | int | float | np.generic):
         return _quoted(str(value))
-    if isinstance(value, np.ndarray) and value.dtype.kind in "fiub" and (value.ndim == 1 or value.shape == (3, 3)):
+    if (
+        isinstance(value, np.ndarray)
+        and value.dtype.kind in "fiub"
+        and (value.ndim == 1 or value.shape == (3, 3))
+    ):
         return '"' + " ".join(map(_value if value.dtype.kind == "b" else str, value.T.ravel().tolist())) + '"'
     return _quoted("_JSON " + json.dumps(value, default=lambda item: getattr(item, "tolist", item.__str__)()))
 

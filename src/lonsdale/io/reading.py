@@ -57,6 +57,8 @@ def _read_file(path: Path) -> Iterator[Atoms | LonsdaleError]:
 
 def _checked(atoms: Atoms, name: str) -> Atoms | LonsdaleError:
     atoms.info["id"] = str(atoms.info.get("id", name))
-    if not (len(atoms) and np.isfinite(atoms.positions).all() and abs(np.linalg.det(atoms.cell.array)) > 1e-3):
+    if not (
+        len(atoms) and np.isfinite(atoms.positions).all() and abs(np.linalg.det(atoms.cell.array)) > 1e-3
+    ):
         return LonsdaleError(f"{name}: no atoms, or no cell with a volume")
     return atoms

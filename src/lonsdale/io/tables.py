@@ -15,4 +15,6 @@ def format_csv(columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> str
 
 def _inert(value: Any) -> Any:
     """A spreadsheet would run text that starts like a formula. An apostrophe keeps it text."""
-    return f"'{value}" if isinstance(value, str) and value.lstrip("'").startswith(tuple("=+-@\t\r")) else value
+    return (
+        f"'{value}" if isinstance(value, str) and value.lstrip("'").startswith(tuple("=+-@\t\r")) else value
+    )

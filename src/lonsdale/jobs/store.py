@@ -48,7 +48,9 @@ class Store:
             values["arrays"] = buffer.getvalue()
         with self._connection as connection:
             connection.executemany("REPLACE INTO state VALUES (?, ?)", values.items())
-            connection.executemany("INSERT INTO records (record) VALUES (?)", ([_to_json(r)] for r in records))
+            connection.executemany(
+                "INSERT INTO records (record) VALUES (?)", ([_to_json(r)] for r in records)
+            )
 
     def _raw(self, key: str) -> Any:
         row = self._connection.execute("SELECT value FROM state WHERE key = ?", [key]).fetchone()

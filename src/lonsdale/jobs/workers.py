@@ -1,8 +1,8 @@
 """Threads for work that releases the GIL."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
 from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from typing import Generic, ParamSpec, Protocol, Self, TypeVar

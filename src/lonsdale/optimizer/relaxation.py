@@ -57,7 +57,8 @@ def relax_batch(engine: Engine, batch: Orbits, goal: Goal) -> Outcomes:
     if not batch.sizes.any():
         return outcomes
     if isinstance(engine, NepEngine):
-        _relax_with_nep(*engine.prepared(batch.numbers), batch, goal, *outcomes)
+        potential, work = engine.prepared(batch.numbers)
+        _relax_with_nep(potential, work, batch, goal, *outcomes)
         return outcomes
     for index in map(int, np.flatnonzero(batch.sizes)):
         state, status = begin(batch, index), RUNNING

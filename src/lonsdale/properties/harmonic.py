@@ -47,11 +47,11 @@ def harmonic_response(engine: Engine, crystal: Crystal, symmetry: Symmetry) -> H
     operations = symmetry.from_leader
     turns = crystal.lattice.T @ symmetry.rotations[operations] @ inverse.T
     rows = (changes[6:] / (2 * _DISPLACEMENT)).reshape(len(leaders), 3, -1)
-    turned = (turns @ rows[leaders.searchsorted(symmetry.leaders)]).reshape(n_atoms, -1, 3)
-    turned = (turned @ turns.swapaxes(1, 2)).reshape(n_atoms, 3, n_atoms, 3)
-    constants = np.empty_like(turned)
-    constants[np.arange(n_atoms)[:, None], :, symmetry.images[operations]] = turned.swapaxes(1, 2)
-    constants = constants.reshape(3 * n_atoms, -1)
+    left = (turns @ rows[leaders.searchsorted(symmetry.leaders)]).reshape(n_atoms, -1, 3)
+    turned = (left @ turns.swapaxes(1, 2)).reshape(n_atoms, 3, n_atoms, 3)
+    blocks = np.empty_like(turned)
+    blocks[np.arange(n_atoms)[:, None], :, symmetry.images[operations]] = turned.swapaxes(1, 2)
+    constants = blocks.reshape(3 * n_atoms, -1)
 
     # The three translations are made the stiffest modes, and then cut off.
     translations = np.tile(np.eye(3), (n_atoms, n_atoms)) / n_atoms

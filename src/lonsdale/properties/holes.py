@@ -35,7 +35,9 @@ def impossible_geometry(crystal: Crystal, pressure: float) -> str | None:
     among = (np.minimum(first, second) >= 6) & (np.maximum(first, second) <= 9)
     bonds = np.bincount(centres[among & (pairs.distances < (contact + _OCTET_SLACK) * covalent_scale)])
     if pressure < _OCTET_ENDS and bonds.max(initial=0) > 4:
-        return f"an atom of {chemical_symbols[crystal.numbers[bonds.argmax()]]} has {bonds.max()} covalent bonds"
+        return (
+            f"an atom of {chemical_symbols[crystal.numbers[bonds.argmax()]]} has {bonds.max()} covalent bonds"
+        )
     return None
 
 

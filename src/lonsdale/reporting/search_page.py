@@ -20,8 +20,12 @@ def search_page(summary: Row, columns: Sequence[str], rows: Sequence[Row], plott
     settings = summary["settings"]
     title = escape(f"Search for {settings['formula']} at {settings['pressure_GPa']:g} GPa")
     head = "".join(f"<th>{escape(column.replace('_', ' '))}</th>" for column in columns)
-    body = "\n".join("<tr>" + "".join(f"<td>{escape(str(row[c]))}</td>" for c in columns) + "</tr>" for row in rows)
-    objectives = [f"{'maximize' if o['maximize'] else 'minimize'} {o['name']}" for o in settings["objectives"]]
+    body = "\n".join(
+        "<tr>" + "".join(f"<td>{escape(str(row[c]))}</td>" for c in columns) + "</tr>" for row in rows
+    )
+    objectives = [
+        f"{'maximize' if o['maximize'] else 'minimize'} {o['name']}" for o in settings["objectives"]
+    ]
     shown = {**settings, "atoms": "{}–{}".format(*settings["atoms"]), "objectives": ", ".join(objectives)}
     return f"""<!DOCTYPE html>
 <html lang="en"><meta charset="utf-8"><title>{title}</title><style>{_STYLE}</style>
@@ -58,5 +62,7 @@ def _scatter(rows: Sequence[Row], across: str, up: str) -> str:
     for row in sorted(rows, key=lambda row: bool(row["known_as"])):
         x, y = 70 + 580 * row[across] / widest, 325 - 305 * row[up] / tallest
         colour, label = "#c0392b" if row["known_as"] else "#2c6fbb88", f"{row['id']} {row['known_as']}"
-        marks.append(f'<circle cx="{x:.1f}" cy="{y:.1f}" r="4" fill="{colour}"><title>{escape(label)}</title></circle>')
+        marks.append(
+            f'<circle cx="{x:.1f}" cy="{y:.1f}" r="4" fill="{colour}"><title>{escape(label)}</title></circle>'
+        )
     return f'<svg viewBox="0 0 680 380" role="img">{"".join(marks)}</svg><p>Named structures are red.</p>'

@@ -82,7 +82,10 @@ def write_views(folder: Path, store: Store, entries: list[Entry]) -> Run:
     write_text(folder / "summary.json", json.dumps(summary, indent=2) + "\n")
     _write_page(folder, summary, rows)
 
-    best = {f"{rank:02}_{row['id']}.cif": (row["id"], found) for rank, (row, found) in enumerate(ranked[:_BEST], 1)}
+    best = {
+        f"{rank:02}_{row['id']}.cif": (row["id"], found)
+        for rank, (row, found) in enumerate(ranked[:_BEST], 1)
+    }
     for name in set(store.get("best") or ()) - set(best):  # the user's own files there stay
         (folder / "best" / Path(name).name).unlink(missing_ok=True)
     store.commit({"best": list(best)})
@@ -92,22 +95,26 @@ def write_views(folder: Path, store: Store, entries: list[Entry]) -> Run:
     return Run(folder, structures, summary)
 
 
-def _tabulate(store: Store, entries: list[Entry]) -> tuple[list[tuple[dict[str, Any], Finding]], dict[str, Any]]:
+def _tabulate(
+    store: Store, entries: list[Entry]
+) -> tuple[list[tuple[dict[str, Any], Finding]], dict[str, Any]]:
     """The rows of results with their findings, best first; and the summary."""
     settings = Settings.from_json(store.get("settings"))
     findings = distinct_findings(entries, settings.window_eV_atom)
-    lowest = min((finding.properties["enthalpy_eV_atom"] for finding in findings.values()), default=0.0)
+    lowest = min((finding.enthalpy for finding in findings.values()), default=0.0)
     ranked = []
-    for candidate, finding in sorted(findings.items(), key=lambda item: settings.objectives[0].cost(item[1].properties)):
+    for candidate, finding in sorted(
+        findings.items(), key=lambda item: settings.objectives[0].cost(item[1].properties)
+    ):
         formula = finding.crystal.formula
-        values = finding.properties | {"above_lowest_eV_atom": finding.properties["enthalpy_eV_atom"] - lowest}
+        values = finding.properties | {"above_lowest_eV_atom": finding.enthalpy - lowest}
         row = {
             "id": f"{formula}-{candidate}",
             "formula": formula,
             "n_atoms": len(finding.crystal.numbers),
             "space_group": finding.space_group,
             **{column: round(values[column], decimals) for column, decimals in _DECIMALS.items()},
-            "known_as": name_of(finding.identity.family),
+            "known_as": name_of(finding.identity),
         }
         ranked.append((row, finding))
 
@@ -116,7 +123,7 @@ def _tabulate(store: Store, entries: list[Entry]) -> tuple[list[tuple[dict[str, 
     candidates, converged, atoms, in_window = (
         dropped.pop(key, 0) for key in ("candidates", "converged", "primitive_atoms", "in_window")
     )
-    enthalpies = [e.outcome.properties["enthalpy_eV_atom"] for e in entries if isinstance(e.outcome, Finding)]
+    enthalpies = [e.outcome.enthalpy for e in entries if isinstance(e.outcome, Finding)]
     left_behind = sum(enthalpy > lowest + settings.window_eV_atom for enthalpy in enthalpies)
     dropped["above the window"] = converged - in_window + left_behind
     dropped["duplicate"] = in_window - len(entries) + len(enthalpies) - left_behind - len(findings)

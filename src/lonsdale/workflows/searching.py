@@ -106,7 +106,9 @@ def search(
         return write_views(folder, store, list(job.entries.values()))
 
 
-def _spend(job: Search, budget: Budget, store: Store, pool: Workers, progress: Callable[[float, int], None]) -> None:
+def _spend(
+    job: Search, budget: Budget, store: Store, pool: Workers, progress: Callable[[float, int], None]
+) -> None:
     generations, seconds = (limit or math.inf for limit in budget)
     if job.checkpoint.seconds >= seconds:
         return
@@ -133,13 +135,20 @@ def _objectives(names: str | Sequence[str], maximize: bool) -> tuple[Objective, 
 
 
 def _check(
-    objectives: Sequence[Objective], window: float, method: str, population: int, seed: int | None, budget: Budget
+    objectives: Sequence[Objective],
+    window: float,
+    method: str,
+    population: int,
+    seed: int | None,
+    budget: Budget,
 ) -> None:
     faults = {
         "an objective is named twice": len({o.name for o in objectives}) < len(objectives),
         f"--window {window:g}: give eV/atom, zero or more": not 0 <= window < math.inf,
         f"--method {method}: choose among {', '.join(METHODS)}": method not in METHODS,
-        f"--population {population}: give a number from 1 to {MAX_POPULATION}": not 1 <= population <= MAX_POPULATION,
+        f"--population {population}: give a number from 1 to {MAX_POPULATION}": not 1
+        <= population
+        <= MAX_POPULATION,
         f"--seed {seed}: it must not be negative": seed is not None and seed < 0,
         "give --generations or --seconds, not both": None not in budget,
     }
@@ -161,8 +170,10 @@ def _refuse_changes(folder: Path, stored: Settings, given: Settings) -> None:
     for name, before, now in zip(Settings._fields, stored, given, strict=True):
         if before != now:
             change = f"{name.split('_')[0]} {shown(before)}, not {shown(now)}"
+            if name == "engine":
+                change = "another potential or calculator"
             raise LonsdaleError(
-                f"{folder} holds a search with {'another potential or calculator' if name == 'engine' else change}. "
+                f"{folder} holds a search with {change}. "
                 "Only the budget and the workers may change; for a new search, choose another --out"
             )
 
@@ -172,6 +183,7 @@ def _budget(store: Store, done: Checkpoint, given: Budget) -> Budget:
         return Budget(*store.get("budget") or (50, None))
     if given.generations is not None and given.generations < done.generations:
         raise LonsdaleError(
-            f"--generations {given.generations}: the folder already holds {done.generations}; the budget may only grow"
+            f"--generations {given.generations}: the folder already holds {done.generations}, "
+            "and the budget may only grow"
         )
     return given

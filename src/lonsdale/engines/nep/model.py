@@ -124,7 +124,11 @@ def _assemble(numbers: tuple[int, ...], header: dict[str, list[float]], body: st
     if len(values) != sum(lengths):
         state = "truncated" if len(values) < sum(lengths) else "damaged"
         raise LonsdaleError(f"{state}: {len(values)} parameters where its header needs {sum(lengths)}")
-    if "e" in fields[-2].lower() and len(fields[-1].lstrip("-")) < len(fields[-2].lstrip("-")) and body[-1] != "\n":
+    if (
+        "e" in fields[-2].lower()
+        and len(fields[-1].lstrip("-")) < len(fields[-2].lstrip("-"))
+        and body[-1] != "\n"
+    ):
         raise LonsdaleError("truncated: the file ends in the middle of its last parameter")
     networks, offset, radial, angular, scales, table = np.split(values, np.cumsum(lengths)[:-1])
     networks = networks.reshape(n_types, -1)

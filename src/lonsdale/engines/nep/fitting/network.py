@@ -42,8 +42,8 @@ class Network(torch.nn.Module):
 
         # Channel n starts as basis function n, so the first fit is a smooth one.
         smooth = torch.eye(_BASIS, _CHANNELS).repeat(n_kinds, 1)
-        self.radial = torch.nn.Parameter(smooth + random(*smooth.shape, 0.05))
-        self.angular = torch.nn.Parameter(smooth + random(*smooth.shape, 0.05))
+        self.radial = torch.nn.Parameter(smooth + random(len(smooth), _CHANNELS, 0.05))
+        self.angular = torch.nn.Parameter(smooth + random(len(smooth), _CHANNELS, 0.05))
         self.inputs = torch.nn.Parameter(random(_SIZE, neurons, 0.5 / math.sqrt(_SIZE)))
         self.biases = torch.nn.Parameter(random(1, neurons, 0.5))
         self.outputs = torch.nn.Parameter(random(1, neurons, 0.1))
@@ -151,7 +151,10 @@ def _basis(distances: Tensor, kinds: Tensor, n_kinds: int, cutoff: float) -> tup
     rest = (1 - distances / cutoff).clamp(min=0)
     twice_x, twice_slope = 4 * rest * rest - 2, -8 * rest / cutoff
     values, slopes = torch.empty(2, _BASIS, *distances.shape)
-    values[0], slopes[0] = 0.5 - 0.5 * torch.cos(math.pi * rest), -0.5 * math.pi / cutoff * torch.sin(math.pi * rest)
+    values[0], slopes[0] = (
+        0.5 - 0.5 * torch.cos(math.pi * rest),
+        -0.5 * math.pi / cutoff * torch.sin(math.pi * rest),
+    )
     for k in range(1, _BASIS):
         torch.mul(twice_x, values[k - 1], out=values[k])
         torch.mul(twice_x, slopes[k - 1], out=slopes[k]).addcmul_(twice_slope, values[k - 1])

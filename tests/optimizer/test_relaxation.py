@@ -1,0 +1,74 @@
+import numpy as np
+import pytest
+from ase.build import bulk
+from ase.calculators.emt import EMT
+from ase.filters import FrechetCellFilter
+from ase.optimize import BFGS
+from samples import arrays, diamond, disguised, lonsdaleite, named_allotropes, rattled
+
+import lonsdale
+from lonsdale.crystal.identity import identify
+from lonsdale.crystal.symmetry import standardize
+from lonsdale.crystal.wyckoff import Sites, expand
+from lonsdale.engines.ase_engine import AseEngine
+from lonsdale.engines.frames import labelled
+from lonsdale.exploration.draws import fill_with_draws
+from lonsdale.exploration.space import make_space
+from lonsdale.optimizer.relaxation import goal_at, relax_batch
+from lonsdale.optimizer.stepper import CONVERGED
+from lonsdale.units import GPA
+
+
+@pytest.mark.parametrize("pressure", [0, 80])
+def test_the_asymmetric_unit_converges_the_whole_crystal(carbon, pressure):
+    sites = Sites.empty(300, 40)
+    fill_with_draws(sites, make_space({6: 1}, (1, 40), pressure), np.arange(300))
+    batch = expand(sites)
+    outcomes = relax_batch(carbon, batch, goal_at(pressure))
+    converged = np.flatnonzero(outcomes.statuses == CONVERGED)
+    assert len(converged) > 290
+    for index in converged:
+        frame = labelled(carbon, crystal := batch.crystal(index))
+        assert np.linalg.norm(frame.forces, axis=1).max() < 0.0101
+        assert frame.virial / crystal.volume / GPA == pytest.approx(-pressure * np.eye(3), abs=0.101)
+        enthalpy = (frame.energy + pressure * GPA * crystal.volume) / len(crystal.numbers)
+        assert outcomes.enthalpies[index] == pytest.approx(enthalpy, abs=2e-5)
+
+
+@pytest.mark.parametrize("pressure", [0, 50])
+def test_relax_ends_where_ase_does(pressure):
+    start = rattled(disguised(lonsdaleite(), 3), 0.08)
+    (ours,) = lonsdale.relax(start, pressure=pressure)
+    start.calc = lonsdale.Calculator()
+    BFGS(FrechetCellFilter(start, scalar_pressure=pressure * GPA), logfile=None).run(fmax=0.002)
+    assert ours.get_volume() == pytest.approx(start.get_volume(), rel=1e-3)
+    enthalpy = (start.get_potential_energy() + pressure * GPA * start.get_volume()) / len(start)
+    assert ours.info["enthalpy_eV_atom"] == pytest.approx(enthalpy, abs=1e-4)
+
+
+def test_the_python_loop_takes_the_compiled_loops_steps(carbon):
+    standard = standardize(arrays(lonsdaleite()).strained(np.diag([0.05, 0.05, -0.04])))
+    compiled, python = (
+        relax_batch(engine, standard.symmetry.orbits(standard.crystal), goal_at(10))
+        for engine in (carbon, AseEngine("lonsdale:Calculator"))
+    )
+    assert compiled.steps == python.steps
+    assert compiled.enthalpies == pytest.approx(python.enthalpies, abs=1e-5)
+
+
+def test_any_ase_calculator_relaxes():
+    (copper,) = lonsdale.relax(rattled(bulk("Cu", a=3.8, cubic=True)), calculator="ase.calculators.emt:EMT")
+    copper.calc = EMT()
+    assert abs(copper.get_stress()).max() < 0.1 * GPA
+    assert abs(copper.get_forces()).max() < 0.01
+
+
+def test_a_large_cell_relaxes_to_the_perfect_crystal():
+    small, large = lonsdale.relax([diamond(), rattled(diamond().repeat(5), 0.08)])
+    assert large.info["enthalpy_eV_atom"] == pytest.approx(small.info["enthalpy_eV_atom"], abs=1e-4)
+
+
+def test_the_named_allotropes_keep_their_nets():
+    starts = list(named_allotropes().values())
+    for start, end in zip(starts, lonsdale.relax(starts), strict=True):
+        assert identify(arrays(end)).family == identify(arrays(start)).family, start.info["name"]
