@@ -16,7 +16,7 @@ from lonsdale.optimizer.relaxation import goal_at, relax_batch, relax_one
 def examined(engine, atoms):
     standard = standardize(arrays(atoms))
     start = relax_one(engine, standard.symmetry.orbits(standard.crystal), goal_at(0))
-    return start.enthalpy, examine(engine, start.crystal, start.enthalpy, 0.0)
+    return start.enthalpy, examine(engine, start.crystal, start.enthalpy, 0.0, 40)
 
 
 def test_a_minimum_is_reported_in_its_conventional_cell(carbon):
@@ -39,7 +39,7 @@ def test_saddles_are_followed_down(carbon):
         return lonsdale.relax(rattled(crystal.to_atoms(), 0.02))[0].info["enthalpy_eV_atom"]
 
     saddles = [i for i in range(60) if after_a_rattle(batch.crystal(i)) < enthalpies[i] - 0.05]
-    outcomes = {i: examine(carbon, batch.crystal(i), enthalpies[i], 0.0) for i in saddles}
+    outcomes = {i: examine(carbon, batch.crystal(i), enthalpies[i], 0.0, 40) for i in saddles}
     findings = {i: outcome for i, outcome in outcomes.items() if isinstance(outcome, Finding)}
     assert len(findings) > 10
     for index, finding in findings.items():

@@ -53,6 +53,11 @@ class Standard(NamedTuple):
     space_group: int
     symmetry: Symmetry
 
+    @property
+    def primitive_atoms(self) -> int:
+        centrings = (self.symmetry.rotations == np.eye(3)).all(axis=(1, 2)).sum()
+        return len(self.crystal.numbers) // int(centrings)
+
 
 def standardize(crystal: Crystal, tolerance: float = TOLERANCE) -> Standard:
     dataset = _analyse(crystal, tolerance)

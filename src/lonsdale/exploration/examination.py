@@ -1,6 +1,6 @@
 """From a converged candidate to a real minimum with its properties, or the reason why not."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -24,7 +24,7 @@ _NOISE = 1e-5  # eV/atom
 _SHORT_AXIS = 3.0  # Å
 _LOOSE_TOLERANCE = 0.1  # Å
 _SOFTEST_MODE = -0.005  # eV/Å²: finite differences in single precision are no better
-_RATTLES = (0.1, 0.1, 0.06)  # Å, each coordinate's standard deviation in each trial
+_RATTLE = 0.1  # Å, each coordinate's standard deviation
 
 
 class Finding(NamedTuple):
@@ -46,15 +46,23 @@ class Rejection(NamedTuple):
     enthalpy: float = 0.0  # of a hole, eV/atom
 
 
-def examine(engine: Engine, crystal: Crystal, enthalpy: float, pressure: float) -> Finding | Rejection:
-    """Follow the crystal down until neither a soft mode nor a rattle lowers it. GPa and eV/atom."""
+def examine(
+    engine: Engine, crystal: Crystal, enthalpy: float, pressure: float, max_atoms: int
+) -> Finding | Rejection:
+    """Follow the crystal down until neither a soft mode nor a rattle lowers it.
+
+    ``enthalpy`` is in eV/atom and ``pressure`` in GPa. A crystal that buckles into a primitive cell
+    of more than ``max_atoms`` is given up.
+    """
     try:
-        return _descend(engine, crystal, enthalpy, pressure)
+        return _descend(engine, crystal, enthalpy, pressure, max_atoms)
     except LonsdaleError as error:  # a geometry so wild that it has no neighbour list or symmetry
         return Rejection("hole", str(error), crystal, enthalpy)
 
 
-def _descend(engine: Engine, crystal: Crystal, enthalpy: float, pressure: float) -> Finding | Rejection:
+def _descend(
+    engine: Engine, crystal: Crystal, enthalpy: float, pressure: float, max_atoms: int
+) -> Finding | Rejection:
     for _ in range(_DESCENTS):
         if fault := impossible_geometry(crystal, pressure):
             return Rejection("hole", fault, crystal, enthalpy)
@@ -62,24 +70,31 @@ def _descend(engine: Engine, crystal: Crystal, enthalpy: float, pressure: float)
             break
         standard, enthalpy = settled
         crystal = standard.crystal
+        if standard.primitive_atoms > max_atoms:
+            break
         fault = impossible_geometry(crystal, pressure) or impossible_compression(engine, crystal, pressure)
         if fault:
             return Rejection("hole", fault, crystal, enthalpy)
-        if (response := harmonic_response(engine, crystal, standard.symmetry)) is None:
-            break
-        push = _along_soft_mode(crystal, response)
-        for start in _rattled(crystal) if push is None else [push]:
-            trial = relax_one(engine, Orbits.without_symmetry(start), goal_at(pressure, 0.005, 0.05, 400))
-            # A saddle need not be far above its minimum.
-            drop = _FALL if push is None else _NOISE
-            if trial.status in (CONVERGED, OUT_OF_STEPS) and trial.enthalpy < enthalpy - drop:
-                crystal, enthalpy = trial.crystal, trial.enthalpy
+        # Rattles cost less than the Hessian of a large cell, and unseat most saddles too.
+        lower = _first_below(engine, _rattled(crystal), enthalpy - _FALL, pressure)
+        if lower is None:
+            if (response := harmonic_response(engine, crystal, standard.symmetry)) is None:
                 break
-        else:
-            if push is None:
+            if (pushed := _along_soft_mode(crystal, response)) is None:
                 return _describe(standard, enthalpy, response)
-            break
+            if (lower := _first_below(engine, [pushed], enthalpy - _NOISE, pressure)) is None:
+                break
+        crystal, enthalpy = lower.crystal, lower.enthalpy
     return Rejection("unstable")
+
+
+def _first_below(engine: Engine, starts: Iterable[Crystal], limit: float, pressure: float) -> Relaxed | None:
+    """The first start that, relaxed without symmetry, ends below ``limit`` eV/atom."""
+    for start in starts:
+        trial = relax_one(engine, Orbits.without_symmetry(start), goal_at(pressure, 0.005, 0.05, 400))
+        if trial.status in (CONVERGED, OUT_OF_STEPS) and trial.enthalpy < limit:
+            return trial
+    return None
 
 
 def _settle(engine: Engine, crystal: Crystal, pressure: float) -> tuple[Standard, float] | None:
@@ -131,11 +146,11 @@ def _along_soft_mode(crystal: Crystal, response: Harmonic) -> Crystal | None:
 def _rattled(crystal: Crystal) -> Iterator[Crystal]:
     """A positive Hessian does not rule out a dimple that the slightest shake would leave."""
     rng = np.random.default_rng(0)
-    # The last trial doubles each short axis, along which a crystal would most like to buckle.
+    # The first trial doubles each short axis, along which a crystal would most like to buckle.
     doubled = crystal.repeated(1 + (np.linalg.norm(crystal.lattice, axis=1) < _SHORT_AXIS))
-    for start, amount in zip((crystal, crystal, doubled), _RATTLES, strict=True):
-        strain = np.tensordot(rng.normal(0, amount / 5, 6), UNIT_STRAINS, 1)
-        yield start.strained(strain).displaced(rng.normal(0, amount, start.fractional.shape))
+    for start in (doubled, crystal):
+        strain = np.tensordot(rng.normal(0, _RATTLE / 5, 6), UNIT_STRAINS, 1)
+        yield start.strained(strain).displaced(rng.normal(0, _RATTLE, start.fractional.shape))
 
 
 def _describe(standard: Standard, enthalpy: float, response: Harmonic) -> Finding:

@@ -155,7 +155,9 @@ class Search:
             # A new lowest structure moves the window only if it is real, so it cannot wait.
             is_lowest = enthalpy < self._floor
             submit = workers.at_once if is_lowest else workers.submit
-            task = submit(examine, self.engine, crystal, enthalpy, self.settings.pressure_GPa)
+            task = submit(
+                examine, self.engine, crystal, enthalpy, self.settings.pressure_GPa, self.settings.atoms[1]
+            )
             generation.examining.append((survivor, task))
             if is_lowest and isinstance(outcome := task.result(), Finding):
                 self._floor = min(self._floor, outcome.enthalpy)
