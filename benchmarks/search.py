@@ -58,8 +58,8 @@ def main() -> None:
         )
         speed = one["converged"] / one["cpu"]
         print(
-            f"{name} potential: {speed:.0f} converged a CPU second, {speed / rate:.0f} times the baseline, at "
-            f"{one['mean_primitive_atoms']} atoms; two workers {one['wall'] / two['wall']:.2f} times one"
+            f"{name} potential: {speed:.0f} converged a CPU second, {speed / rate:.0f} times the baseline, "
+            f"at {one['mean_primitive_atoms']} atoms; two workers {one['wall'] / two['wall']:.2f} times one"
         )
 
 
