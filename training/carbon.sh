@@ -7,7 +7,7 @@ teacher=$1 second=$2 here=$(dirname "$0")
 work=$here/work
 mkdir -p "$work"
 
-steps=(25000 40000 100000)
+steps=(12000 20000 100000)
 student=()
 for round in 0 1 2; do
   [ -f "$work/round$round.extxyz" ] ||

@@ -15,6 +15,7 @@ import numpy as np
 from ase import Atoms
 from ase.calculators.singlepoint import SinglePointCalculator
 
+from lonsdale.arrays import Floats
 from lonsdale.crystal.cell import Crystal
 from lonsdale.crystal.identity import identify
 from lonsdale.crystal.known import family_of
@@ -54,10 +55,48 @@ class Teachers:
         if np.diff(pairs.starts).max() > 4 or shortest < 1.1:
             other = self._ask(self.second, crystal)
             frame = max(frame, other, key=lambda frame: frame.energy)._replace(weight=0.4)
+        elif (np.diff(pairs.starts) == 3).all():
+            frame = with_registry(frame, pairs.vectors)
         above = frame.energy / len(crystal.numbers)
         if above > 12 or abs(frame.forces).max() > 150:
             return None
         return frame._replace(weight=frame.weight * min(1.5, 1.2 / max(above, 0.1)))
+
+
+def with_registry(frame: Frame, bonds: Floats) -> Frame:
+    """Where the bonds lie in flat sheets, add a cost for atoms that eclipse those of the next sheet.
+
+    The teacher has AA and Bernal graphite level. This raises AA by about 10 meV/atom and leaves
+    Bernal's stacking, the real one, where it was.
+    """
+    spreads, axes = np.linalg.eigh(bonds.T @ bonds / len(bonds))
+    if spreads[0] > 0.25**2:
+        return frame
+    pairs, normal = pairs_within(frame.crystal, 6.5), axes[:, 0]
+    heights = pairs.vectors @ normal
+    across = pairs.vectors - np.outer(heights, normal)
+    energy, slopes = 0.0, np.zeros_like(across)
+    for amplitude, width in (0.024, 0.8), (-0.0054, 1.6):  # eV and Å; the two cancel for Bernal's
+        terms = amplitude * np.exp(-(across**2).sum(axis=1) / width**2 - 1.5 * (abs(heights) - 3.35))
+        terms *= abs(heights) > 2.0
+        energy += terms.sum() / 2
+        slopes -= terms[:, None] * (2 * across / width**2 + 1.5 * np.outer(np.sign(heights), normal))
+    forces = frame.forces.copy()
+    np.add.at(forces, pairs.centres, slopes)
+    return frame._replace(
+        energy=frame.energy + energy, forces=forces, virial=frame.virial + pairs.vectors.T @ slopes / 2
+    )
+
+
+def stacking(rng: np.random.Generator) -> Crystal:
+    """Two sheets of graphene at any spacing, each slid anywhere from AA through Bernal's and beyond."""
+    spacing = rng.choice([rng.uniform(3.1, 3.6), rng.uniform(2.6, 5.5)])
+    first, second = (np.array([1, 2, 0]) / 3 * rng.choice([0, 1, -1, 3 * rng.random()]) for _ in range(2))
+    lattice = np.array([[2.464, 0, 0], [-1.232, 2.134, 0], [0, 0, 2 * spacing]])
+    sheet = np.array([[0, 0, 0], [1 / 3, 2 / 3, 0]]) @ lattice
+    positions = np.vstack([sheet, sheet + first @ lattice + lattice[2] / 2])
+    lattice[2] += (first + second) @ lattice
+    return Crystal.of(lattice, positions @ np.linalg.inv(lattice), [6] * 4)
 
 
 def shaken(crystal: Crystal, rng: np.random.Generator, amount: float) -> Crystal:
@@ -115,10 +154,11 @@ def frames(teachers: Teachers, relaxer: NepEngine, candidates: int, seed: int) -
             if rng.random() < odds / times**0.7:
                 yield unless_held_out(shaken(end, rng, 0.01 * rng.random()))
                 yield unless_held_out(shaken(end, rng, 0.12 * rng.random() ** 1.5))
-    # Small strains of diamond, whose stiffness every result is read against.
+    # Every result is read against diamond's stiffness and graphite's energy.
     for _ in range(candidates // 150):
-        frame = teachers.label(shaken(DIAMOND, rng, 0.06 * rng.random()))
-        yield frame and frame._replace(weight=2.0)
+        for crystal, amount in (DIAMOND, 0.06), (stacking(rng), 0.02), (stacking(rng), 0.0):
+            frame = teachers.label(shaken(crystal, rng, amount * rng.random()))
+            yield frame and frame._replace(weight=3.0)
 
 
 def as_atoms(frame: Frame) -> Atoms:

@@ -1,4 +1,5 @@
 import gzip
+import pickle
 
 import numpy as np
 import pytest
@@ -154,3 +155,9 @@ def test_a_potential_saved_on_windows_is_the_same(tmp_path):
         "\n" + CARBON_POTENTIAL.read_text() + "\n\n", "utf-8-sig", newline="\r\n"
     )
     assert results(diamond(), Calculator(tmp_path / "nep.txt"))[0] == results(diamond(), Calculator())[0]
+
+
+def test_a_calculator_survives_pickling():
+    calculator = Calculator()
+    expected = results(diamond(), calculator)[0]
+    assert results(diamond(), pickle.loads(pickle.dumps(calculator)))[0] == expected

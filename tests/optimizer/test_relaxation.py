@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 from ase.build import bulk
 from ase.calculators.emt import EMT
+from ase.constraints import FixAtoms, FixScaled
 from ase.filters import FrechetCellFilter
 from ase.optimize import BFGS
-from samples import arrays, diamond, disguised, lonsdaleite, named_allotropes, rattled
+from samples import arrays, diamond, disguised, graphite, lonsdaleite, named_allotropes, rattled
 
 import lonsdale
 from lonsdale.crystal.identity import identify
@@ -72,3 +73,21 @@ def test_the_named_allotropes_keep_their_nets():
     starts = list(named_allotropes().values())
     for start, end in zip(starts, lonsdale.relax(starts), strict=True):
         assert identify(arrays(end)).family == identify(arrays(start)).family, start.info["name"]
+
+
+def test_fixed_atoms_stay_and_labels_are_kept():
+    atoms = rattled(diamond(), 0.1)
+    atoms.set_constraint([FixAtoms([0, 1]), FixScaled(2, (True, False, False))])
+    atoms.info |= {"gap_eV": 4.1, "density_g_cm3": 3.5}
+    (relaxed,) = lonsdale.relax(atoms)
+    moved = abs(relaxed.get_scaled_positions(wrap=False) - atoms.get_scaled_positions(wrap=False)) > 1e-9
+    assert moved[:4].tolist() == [[False] * 3, [False] * 3, [False, True, True], [True] * 3]
+    assert relaxed.info["gap_eV"] == 4.1
+    assert "density_g_cm3" not in relaxed.info
+
+
+def test_bernal_is_the_lowest_stacking_of_graphite():
+    eclipsed = graphite()
+    eclipsed.positions[:, :2] = eclipsed.positions[[0, 0, 2, 2], :2]
+    bernal, eclipsed = (atoms.info["enthalpy_eV_atom"] for atoms in lonsdale.relax([graphite(), eclipsed]))
+    assert bernal < eclipsed - 0.003

@@ -45,3 +45,7 @@ def test_it_is_continuous_all_the_way_from_diamond_to_graphite():
 def test_it_does_not_depend_on_the_cell(atoms):
     assert hardness(arrays(atoms)) > 0
     assert hardness(arrays(disguised(atoms, 5))) == pytest.approx(hardness(arrays(atoms)), abs=1e-3)
+
+
+def test_hydrogen_squeezed_against_a_large_atom_has_a_hardness():
+    assert hardness(arrays(bulk("LaH", "rocksalt", 3.4))) > 0

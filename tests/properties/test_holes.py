@@ -9,7 +9,8 @@ import lonsdale
 from lonsdale.crystal.orbits import Orbits
 from lonsdale.engines.nep.engine import CARBON_POTENTIAL, NepEngine
 from lonsdale.optimizer.relaxation import goal_at, relax_one
-from lonsdale.properties.holes import impossible_compression, impossible_geometry
+from lonsdale.properties.holes import impossible_compression, impossible_geometry, impossible_moduli
+from lonsdale.properties.moduli import Moduli
 
 CARBYNE = Atoms("C2", [(0, 0, 0), (0, 0, 1.25)], cell=[3.7, 3.7, 2.6], pbc=True)
 
@@ -69,3 +70,9 @@ def test_the_published_potentials_holes_are_set_aside(tmp_path):
     assert lowest["known_as"] == "graphite"
     assert min(atoms.info["enthalpy_eV_atom"] for atoms in suspects) < lowest["enthalpy_eV_atom"] - 0.5
     assert all(atoms.info["reason"] for atoms in suspects)
+
+
+def test_a_stiff_solid_with_a_negative_poisson_ratio_is_a_hole():
+    assert impossible_moduli(Moduli(131, 316, 526))
+    assert impossible_moduli(Moduli(16, 39, 65)) is None  # cristobalite
+    assert impossible_moduli(Moduli(443, 535, 1144)) is None  # diamond

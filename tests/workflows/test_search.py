@@ -34,6 +34,11 @@ def test_the_papers_job_finds_diamond_and_lonsdaleite(run):
     ]
 
 
+def test_ase_reads_the_rows_back_from_the_structures(run):
+    frames = ase.io.read(run.folder / "structures.extxyz", ":")
+    assert [atoms.info for atoms in frames] == [atoms.info for atoms in run.structures]
+
+
 def test_every_candidate_is_accounted_for(run):
     summary = json.loads((run.folder / "summary.json").read_text())
     assert summary["candidates"] == 5000 == summary["distinct"] + sum(summary["dropped"].values())
@@ -141,6 +146,7 @@ def test_an_ase_calculator_finds_close_packed_copper(tmp_path):
         ("C3", {"atoms": "4-5"}, "no whole number"),
         ("C", {"maximize": "colour"}, "choose among"),
         ("C", {"pressure": float("nan")}, "--pressure"),
+        ("C", {"pressure": 600}, "built-in potential holds"),
         ("C", {"generations": 0}, "--generations"),
         ("C", {"workers": 0}, "--workers"),
         ("C", {"potential": "missing.txt"}, "missing.txt"),

@@ -80,6 +80,8 @@ def search(
         f"{summary['distinct']} distinct stable structures from {summary['candidates']} candidates "
         f"in {summary['seconds']:.1f} s, with seed {summary['settings']['seed']}: {out / 'results.csv'}"
     )
+    if holes := summary["dropped"]["hole"]:
+        say(f"{holes} set aside as holes of the potential: {out / 'suspect.extxyz'}")
     if not run.structures:
         say("Dropped: " + ", ".join(f"{n} {reason}" for reason, n in summary["dropped"].items() if n))
 

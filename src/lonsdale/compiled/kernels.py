@@ -72,7 +72,7 @@ class _Stopwatch(event.Listener):
         if not self.announced and happening.data["dispatcher"].py_func.__module__.startswith("lonsdale."):
             self.announced = True
             logging.getLogger("lonsdale").warning(
-                "Compiling for this processor, which takes under a minute. Later runs skip this."
+                "Compiling code for this processor. It takes under a minute, and is kept for later runs."
             )
 
     def on_end(self, happening: event.Event) -> None:

@@ -20,7 +20,7 @@ _SHELLS = 12
 _ENOUGH_ATOMS = 900  # the walk ends with the shell that passes this many
 _TABLE = 1 << 13  # slots in the set of visited atoms
 _NEIGHBOURS = 64  # in the geometric fingerprint: in graphite they reach the adjacent layers
-_SAME_DISTANCES = 0.012  # largest relative difference
+SAME_DISTANCES = 0.015  # largest relative difference
 
 
 class Identity(NamedTuple):
@@ -28,13 +28,12 @@ class Identity(NamedTuple):
     distances: Floats  # Å; empty where the net says everything
     is_net: bool = False  # one framework, or a stack of layers: its family is what people name
 
-    def matches(self, other: "Identity") -> bool:
+    def matches(self, other: "Identity", tolerance: float = SAME_DISTANCES) -> bool:
         if self.family != other.family or self.distances.shape != other.distances.shape:
             return False
         return bool(
             (
-                abs(self.distances - other.distances)
-                <= _SAME_DISTANCES * (self.distances + other.distances) / 2
+                abs(self.distances - other.distances) <= tolerance * (self.distances + other.distances) / 2
             ).all()
         )
 

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Sequence
 
 import numpy as np
+from ase.calculators.calculator import BaseCalculator
 
 from lonsdale.arrays import Floats, Ints
 from lonsdale.crystal.cell import Crystal
@@ -13,18 +14,20 @@ from lonsdale.errors import LonsdaleError
 
 
 class AseEngine:
-    """One calculator from ``package.module:factory``, used by one thread at a time.
+    """A calculator, or one made by ``package.module:factory``, used by one thread at a time.
 
     Calculators keep state, and those that run a program share its folder.
     """
 
-    def __init__(self, factory: str) -> None:
-        self.factory = factory
+    def __init__(self, source: str | BaseCalculator) -> None:
+        self.factory = (
+            source if isinstance(source, str) else f"{type(source).__module__}:{type(source).__name__}"
+        )
         try:
-            self._calculator = pkgutil.resolve_name(factory)()
+            self._calculator = pkgutil.resolve_name(source)() if isinstance(source, str) else source
         except Exception as error:
             raise LonsdaleError(
-                f"--calculator {factory}: {_describe(error)} "
+                f"--calculator {source}: {_describe(error)} "
                 "(expected package.module:factory, which returns an ASE calculator)"
             ) from error
         self._lock = threading.Lock()

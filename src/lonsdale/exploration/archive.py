@@ -1,15 +1,17 @@
 """What a search has met, and what became of it."""
 
 from collections import defaultdict
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from lonsdale.crystal.cell import Crystal
-from lonsdale.crystal.identity import Identity
+from lonsdale.crystal.identity import SAME_DISTANCES, Identity
 from lonsdale.exploration.examination import Finding, Rejection
 
 _SAME_ENTHALPY = 0.003  # eV/atom between two relaxations that end in one minimum
+_ALIKE_DISTANCES = 0.04  # relative
 _PER_ATOM = 1e-5  # eV/atom: of structures that differ only by rounding, the smallest cell is kept
 
 
@@ -42,7 +44,8 @@ class Entry(NamedTuple):
 class Register:
     """Finds the first candidate that had a given structure and enthalpy."""
 
-    def __init__(self) -> None:
+    def __init__(self, tolerance: float = SAME_DISTANCES) -> None:
+        self._tolerance = tolerance
         self._shelves: dict[tuple[str, int], list[tuple[int, float, Identity]]] = defaultdict(list)
 
     def first(self, candidate: int, enthalpy: float, identity: Identity) -> int:
@@ -50,7 +53,9 @@ class Register:
         shelf = int(enthalpy // _SAME_ENTHALPY)
         for near in (shelf, shelf - 1, shelf + 1):
             for earlier, its_enthalpy, its_identity in self._shelves.get((identity.family, near), ()):
-                if abs(enthalpy - its_enthalpy) < _SAME_ENTHALPY and identity.matches(its_identity):
+                if abs(enthalpy - its_enthalpy) < _SAME_ENTHALPY and identity.matches(
+                    its_identity, self._tolerance
+                ):
                     return earlier
         self._shelves[identity.family, shelf].append((candidate, enthalpy, identity))
         return candidate
@@ -65,6 +70,8 @@ def distinct_findings(entries: list[Entry], window: float) -> dict[int, Finding]
     findings = {e.candidate: e.outcome for e in entries if isinstance(e.outcome, Finding)}
     ceiling = min((finding.enthalpy for finding in findings.values()), default=0.0) + window
     register, nets, distinct = Register(), set(), {}
+    # Two crystals of one size, group and enthalpy need not agree as closely to be the same.
+    look_alikes: dict[tuple[int, int], Register] = defaultdict(partial(Register, _ALIKE_DISTANCES))
 
     def order(candidate: int) -> tuple[float, int]:
         finding = findings[candidate]
@@ -75,7 +82,8 @@ def distinct_findings(entries: list[Entry], window: float) -> dict[int, Finding]
         family, _, is_net = finding.identity
         if finding.enthalpy > ceiling or (is_net and family in nets):
             continue
-        if register.first(candidate, finding.enthalpy, finding.identity) == candidate:
+        registers = register, look_alikes[finding.space_group, len(finding.crystal.numbers)]
+        if all(one.first(candidate, finding.enthalpy, finding.identity) == candidate for one in registers):
             distinct[candidate] = finding
             if is_net:
                 nets.add(family)

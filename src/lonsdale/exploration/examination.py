@@ -15,7 +15,7 @@ from lonsdale.optimizer.relaxation import Relaxed, goal_at, relax_one
 from lonsdale.optimizer.stepper import CONVERGED, OUT_OF_STEPS
 from lonsdale.properties.hardness import hardness
 from lonsdale.properties.harmonic import UNIT_STRAINS, Harmonic, harmonic_response
-from lonsdale.properties.holes import impossible_compression, impossible_geometry
+from lonsdale.properties.holes import impossible_compression, impossible_geometry, impossible_moduli
 from lonsdale.properties.moduli import hill_moduli
 
 _DESCENTS = 6  # times that a structure may fall before it is given up
@@ -24,6 +24,7 @@ _NOISE = 1e-5  # eV/atom
 _SHORT_AXIS = 3.0  # Å
 _LOOSE_TOLERANCE = 0.1  # Å
 _SOFTEST_MODE = -0.005  # eV/Å²: finite differences in single precision are no better
+_SOFTEST_STRAIN = 0.02  # GPa: anything softer is no solid
 _RATTLE = 0.1  # Å, each coordinate's standard deviation
 
 
@@ -135,7 +136,7 @@ def _along_soft_mode(crystal: Crystal, response: Harmonic) -> Crystal | None:
     if response.stiffnesses.min(initial=0.0) < _SOFTEST_MODE:
         mode = response.modes[0]
         crystal = crystal.displaced(0.2 * mode / np.linalg.norm(mode, axis=1).max())
-    elif stiffnesses[0] <= 0.0:
+    elif stiffnesses[0] < _SOFTEST_STRAIN:
         crystal = crystal.strained(0.06 * np.tensordot(strains[:, 0], UNIT_STRAINS, 1))
     else:
         return None
@@ -153,8 +154,10 @@ def _rattled(crystal: Crystal) -> Iterator[Crystal]:
         yield start.strained(strain).displaced(rng.normal(0, _RATTLE, start.fractional.shape))
 
 
-def _describe(standard: Standard, enthalpy: float, response: Harmonic) -> Finding:
+def _describe(standard: Standard, enthalpy: float, response: Harmonic) -> Finding | Rejection:
     crystal, moduli = standard.crystal, hill_moduli(response.elastic)
+    if fault := impossible_moduli(moduli):
+        return Rejection("hole", fault, crystal, enthalpy)
     properties = {
         "density_g_cm3": crystal.density,
         "enthalpy_eV_atom": enthalpy,

@@ -10,6 +10,9 @@ from ase.data import chemical_symbols
 from ase.stress import voigt_6_to_full_3x3_stress
 
 _BARE = re.compile(r"[^\s\"'=\\{}\[\],]+")
+_NOT_TEXT = re.compile(
+    r"(?:[\s,]|(?:[-+]?(?:[\d._]+(?:e[-+]?\d+)?|nan|inf|infinity)|t|f|true|false)(?![^\s,]))*", re.IGNORECASE
+)
 _COLUMN_TYPES = {"f": ("R", "%16.10f"), "i": ("I", "%d"), "u": ("I", "%d"), "b": ("L", "%s")}
 
 
@@ -43,7 +46,7 @@ def format_frame(atoms: Atoms) -> str:
 def _value(value: Any) -> str:
     if isinstance(value, bool | np.bool_):
         return "T" if value else "F"
-    if isinstance(value, str | int | float | np.generic):
+    if isinstance(value, int | float | np.number) or (isinstance(value, str) and _reads_as_text(value)):
         return _quoted(str(value))
     if (
         isinstance(value, np.ndarray)
@@ -54,7 +57,12 @@ def _value(value: Any) -> str:
     return _quoted("_JSON " + json.dumps(value, default=lambda item: getattr(item, "tolist", item.__str__)()))
 
 
+def _reads_as_text(text: str) -> bool:
+    """Else ASE would take it for a number, a truth value or the start of the next key."""
+    return not (_NOT_TEXT.fullmatch(text) or text.startswith("_JSON ") or not text.isprintable())
+
+
 def _quoted(text: str) -> str:
     if _BARE.fullmatch(text):
         return text
-    return '"' + " ".join(text.splitlines()).replace("\\", "\\\\").replace('"', '\\"') + '"'
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'

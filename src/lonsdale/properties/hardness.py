@@ -34,7 +34,7 @@ def hardness(crystal: Crystal) -> float:
     strengths = np.exp(-excess / _DECAY)
     coordination = np.bincount(ends[0], weights * strengths, len(radii))[ends] / strengths
     electrons = np.array([valence_electrons(number) for number in crystal.numbers.tolist()])
-    electronegativity = 0.481 * electrons[ends] / (radii[ends] + excess / 2)
+    electronegativity = 0.481 * electrons[ends] / np.maximum(radii[ends] + excess / 2, radii[ends] / 2)
     mean = np.sqrt(electronegativity.prod(axis=0))
     holding = mean / np.sqrt(np.maximum(coordination, 1.0).prod(axis=0))
     ionicity = abs(electronegativity[0] - electronegativity[1]) / (4 * mean)

@@ -7,11 +7,12 @@ from lonsdale.crystal.cell import Crystal
 from lonsdale.crystal.elements import IS_METAL, RADII
 from lonsdale.crystal.neighbours import pairs_within
 from lonsdale.engines.engine import Engine, evaluate_crystals
+from lonsdale.properties.moduli import Moduli
 from lonsdale.units import GPA
 
 _OCTET_ENDS = 1500.0  # GPa, above which carbon may take six neighbours
 _OCTET_SLACK = 0.25  # Å beyond the covalent radii
-_VOLUMES = np.array([1.0, 0.99, 0.95, 0.9, 0.85, 0.8])  # of the relaxed volume
+_VOLUMES = np.array([1.0, 0.99, 0.95, 0.9, 0.85])  # of the relaxed volume
 
 
 def impossible_geometry(crystal: Crystal, pressure: float) -> str | None:
@@ -54,4 +55,11 @@ def impossible_compression(engine: Engine, crystal: Crystal, pressure: float) ->
         return f"its clamped bulk modulus is {modulus:.0f} GPa"
     if (falls := np.diff(pressures) <= 0).any():
         return f"its pressure falls when it is compressed to {_VOLUMES[1 + falls.argmax()]:.0%} of its volume"
+    return None
+
+
+def impossible_moduli(moduli: Moduli) -> str | None:
+    """Open frameworks may have a negative Poisson's ratio, but no known stiff solid has."""
+    if moduli.shear > max(100.0, 1.6 * moduli.bulk):
+        return f"its shear modulus is {moduli.shear:.0f} GPa and its bulk modulus only {moduli.bulk:.0f} GPa"
     return None

@@ -4,8 +4,11 @@ from collections.abc import Callable, Iterator
 from os import PathLike
 from pathlib import Path
 
+import numpy as np
 from ase import Atoms
+from ase.calculators.calculator import BaseCalculator
 from ase.calculators.singlepoint import SinglePointCalculator
+from ase.constraints import FixAtoms, FixScaled
 from ase.stress import full_3x3_to_voigt_6_stress
 
 from lonsdale.crystal.cell import Crystal
@@ -18,9 +21,16 @@ from lonsdale.io.writing import write
 from lonsdale.jobs.workers import Workers
 from lonsdale.optimizer.relaxation import FAILURES, goal_at, relax_one
 from lonsdale.optimizer.stepper import CONVERGED
-from lonsdale.workflows.engines import check_pressure, choose_engine
+from lonsdale.workflows.engines import choose_engine
+from lonsdale.workflows.run_folder import RESULT_COLUMNS
 
 _MAX_STEPS = 5000
+# Keys that describe the geometry as it was.
+_OUTDATED = {*RESULT_COLUMNS, "virial", "stress_GPa", "spacegroup", "volume_A3"} - {
+    "id",
+    "formula",
+    "n_atoms",
+}
 
 
 def relax(
@@ -29,7 +39,7 @@ def relax(
     *,
     pressure: float = 0.0,
     potential: str | PathLike[str] | None = None,
-    calculator: str | None = None,
+    calculator: str | BaseCalculator | None = None,
     workers: int | None = None,
     overwrite: bool = False,
     progress: Callable[[int], None] = lambda _: None,
@@ -39,8 +49,8 @@ def relax(
     The results carry their energy, forces, stress and ``enthalpy_eV_atom``. If some structures
     fail, the others are written and a `BatchError` names the failures.
     """
-    check_pressure(pressure)
-    engine = choose_engine(potential, calculator)
+    pressure = float(pressure)
+    engine = choose_engine(potential, calculator, pressure)
     if out is not None:
         refuse_to_overwrite(Path(out), overwrite)
     # Half the promised tolerances, so that rounding in a file or another program cannot break them.
@@ -50,14 +60,14 @@ def relax(
         if isinstance(atoms, LonsdaleError):
             return atoms
         try:
-            relaxed = relax_one(engine, Orbits.without_symmetry(Crystal.from_atoms(atoms)), goal)
+            relaxed = relax_one(engine, _free_motions(atoms), goal)
         except LonsdaleError as error:
             return LonsdaleError(f"{atoms.info['id']}: {error}")
         if relaxed.status != CONVERGED:
             return LonsdaleError(f"{atoms.info['id']}: {FAILURES[relaxed.status]}")
-        frame, result = labelled(engine, relaxed.crystal), relaxed.crystal.to_atoms()
-        # The input's other keys describe a geometry that is gone.
-        result.info = {key: value for key, value in atoms.info.items() if isinstance(value, str)}
+        frame, result = labelled(engine, relaxed.crystal), atoms.copy()
+        result.cell, result.positions = relaxed.crystal.lattice, relaxed.crystal.positions
+        result.info = {key: value for key, value in atoms.info.items() if key not in _OUTDATED}
         result.info |= {"enthalpy_eV_atom": relaxed.enthalpy, "pressure_GPa": pressure}
         stress = full_3x3_to_voigt_6_stress(frame.virial) / relaxed.crystal.volume
         result.calc = SinglePointCalculator(result, energy=frame.energy, forces=frame.forces, stress=stress)
@@ -85,3 +95,13 @@ def relax(
     if faults:
         raise BatchError(faults, results)
     return results
+
+
+def _free_motions(atoms: Atoms) -> Orbits:
+    """Atoms that are fixed, as by VASP's selective dynamics, keep their fractional coordinates."""
+    orbits = Orbits.without_symmetry(Crystal.from_atoms(atoms))
+    for constraint in atoms.constraints:
+        if not isinstance(constraint, FixAtoms | FixScaled):
+            raise LonsdaleError(f"its {type(constraint).__name__} constraint is not supported")
+        orbits.motions[0, constraint.index] *= ~np.asarray(getattr(constraint, "mask", True))
+    return orbits

@@ -1,21 +1,21 @@
 """`search`: from a formula to a run folder."""
 
-import hashlib
 import math
 import re
 import secrets
 import time
 from collections.abc import Callable, Sequence
+from operator import index
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from ase.calculators.calculator import BaseCalculator
 
 from lonsdale.compiled.kernels import seconds_compiling
 from lonsdale.crystal.cell import hill_formula
 from lonsdale.crystal.elements import parse_formula
-from lonsdale.engines.nep.engine import CARBON_POTENTIAL
 from lonsdale.errors import LonsdaleError
 from lonsdale.exploration.archive import Entry
 from lonsdale.exploration.loop import Checkpoint, Search
@@ -24,7 +24,7 @@ from lonsdale.exploration.settings import DEFAULT_METHOD, METHODS, Settings
 from lonsdale.exploration.space import make_space
 from lonsdale.jobs.store import Store, open_store
 from lonsdale.jobs.workers import Workers
-from lonsdale.workflows.engines import check_pressure, choose_engine
+from lonsdale.workflows.engines import choose_engine, fingerprint
 from lonsdale.workflows.run_folder import STORE, Run, claim, write_views
 
 MAX_POPULATION = 10_000
@@ -54,7 +54,7 @@ def search(
     seed: int | None = None,
     workers: int | None = None,
     potential: str | PathLike[str] | None = None,
-    calculator: str | None = None,
+    calculator: str | BaseCalculator | None = None,
     progress: Callable[[float, int], None] = lambda share, candidates: None,
 ) -> Run:
     """Search for crystals of a formula, or resume the search that ``out`` holds.
@@ -66,14 +66,14 @@ def search(
     """
     composition = parse_formula(formula)
     sizes = _atom_range(atoms)
-    check_pressure(pressure)
+    pressure = float(pressure)
+    engine = choose_engine(potential, calculator, pressure)
+    engine.require(list(composition))
     space = make_space(composition, sizes, pressure)
     groups = [_objectives(maximize, True), _objectives(minimize, False)]
     objectives = sum(groups[:: -1 if minimize_first else 1], ()) or (Objective("enthalpy", False),)
     method = method.lower()
     _check(objectives, window, method, population, seed, Budget(generations, seconds))
-    engine = choose_engine(potential, calculator)
-    engine.require(list(composition))
     pool, folder = Workers(workers), Path(out)
     claim(folder)
     with open_store(folder / STORE) as store:
@@ -85,17 +85,17 @@ def search(
             sizes,
             objectives,
             float(window),
-            float(pressure),
+            pressure,
             method,
-            int(population),
-            int(seed),
-            calculator or hashlib.sha256(Path(potential or CARBON_POTENTIAL).read_bytes()).hexdigest(),
+            index(population),
+            index(seed),
+            fingerprint(engine),
         )
         if stored:
             _refuse_changes(folder, Settings.from_json(stored), settings)
         checkpoint = Checkpoint(**store.get("checkpoint") or {})
         budget = _budget(store, checkpoint, Budget(generations, seconds))
-        name = None if calculator else Path(potential).name if potential else "built-in carbon"
+        name = None if calculator is not None else Path(potential).name if potential else "built-in carbon"
         state = {"settings": settings.to_json(), "potential": name, "budget": budget}
         store.commit(state | {"checkpoint": checkpoint._asdict()})
         proposer = METHODS[method](space, settings.population)

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from ase.data import chemical_symbols
@@ -16,6 +17,7 @@ from lonsdale.engines.nep.model import NepModel, read_model
 from lonsdale.errors import LonsdaleError
 
 CARBON_POTENTIAL = Path(__file__).with_name("carbon.txt")
+CARBON_PRESSURES = (-20.0, 150.0)  # GPa, within which its training holds
 _LAYOUTS_KEPT = 32  # a batch may hold thousands of different sets of elements
 
 
@@ -24,6 +26,10 @@ class NepEngine:
         self.path = None if isinstance(source, NepModel) else source
         self.model = source if isinstance(source, NepModel) else read_model(source)
         self._of_thread = threading.local()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """For pickling and copying; threads' arrays are made again."""
+        return NepEngine, (self.model,), {"path": self.path}
 
     def require(self, numbers: Sequence[int]) -> None:
         missing = ", ".join(chemical_symbols[z] for z in sorted({*numbers} - {*self.model.numbers}))
