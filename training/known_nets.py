@@ -11,10 +11,10 @@ import sys
 import numpy as np
 from ase.spacegroup import crystal as from_wyckoff
 
+from lonsdale import read
 from lonsdale.crystal.cell import Crystal
 from lonsdale.crystal.identity import identify
 from lonsdale.crystal.known import NAMES_PATH
-from lonsdale.io.reading import read
 
 STACKINGS = {
     "4H-diamond": "ABCB",

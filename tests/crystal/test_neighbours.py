@@ -40,10 +40,13 @@ def test_a_molecule_in_a_vast_cell():
     assert pairs_within(arrays(atoms), 5.0).distances == pytest.approx([1.2, 1.2])
 
 
-@pytest.mark.parametrize("atoms", [Atoms("C2", cell=[3, 3, 3]), Atoms("C", cell=[3, 3, 1e-3])])
-def test_coincident_atoms_and_flat_cells_are_refused(atoms):
+def test_atoms_on_one_spot_are_neighbours():
+    assert pairs_within(arrays(Atoms("C2", cell=[3, 3, 3])), 1.0).others.tolist() == [1, 0]
+
+
+def test_a_flat_cell_is_refused():
     with pytest.raises(LonsdaleError):
-        pairs_within(arrays(atoms), 5.0)
+        pairs_within(arrays(Atoms("C", cell=[3, 3, 1e-3])), 5.0)
 
 
 def test_harmonics_obey_the_addition_theorem():

@@ -8,13 +8,21 @@ from typing import Annotated
 import typer
 
 import lonsdale
-from lonsdale.cli import potentials, searching
+from lonsdale.cli import potentials, searching, structures
 from lonsdale.cli.messages import say
 
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-for _command in (searching.search, potentials.relax, potentials.fit_potential, searching.report):
+for _command in (
+    searching.search,
+    potentials.relax,
+    structures.info,
+    structures.convert,
+    structures.select,
+    potentials.fit_potential,
+    searching.report,
+):
     app.command()(_command)
 
 

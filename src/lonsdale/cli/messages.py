@@ -23,6 +23,7 @@ def progress_bar(label: str) -> Iterator[Callable[[float | None, str], None]]:
         "{task.fields[note]}",
         console=Console(stderr=True),
         transient=True,
+        redirect_stdout=sys.stdout.isatty(),
         refresh_per_second=5,
     ) as bar:
         task = bar.add_task(label, total=None, note="")
@@ -30,9 +31,9 @@ def progress_bar(label: str) -> Iterator[Callable[[float | None, str], None]]:
 
 
 def format_table(rows: Sequence[Sequence[object]]) -> str:
-    """The first and last columns are aligned left, and the others right."""
+    """The first column, and a last one of text, are aligned left."""
     widths = [max(len(str(cell)) for cell in column) for column in zip(*rows, strict=True)]
-    edges = (0, len(widths) - 1)
+    edges = (0, len(widths) - 1 if isinstance(rows[-1][-1], str) else 0)
     return "\n".join(
         "  ".join(f"{cell!s:{'<' if i in edges else '>'}{widths[i]}}" for i, cell in enumerate(row)).rstrip()
         for row in rows

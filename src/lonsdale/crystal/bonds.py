@@ -21,6 +21,15 @@ class Graph(NamedTuple):
     shifts: Ints  # (n_edges, 3) the cell in which the other atom lies
 
 
+class Parts(NamedTuple):
+    """The connected parts of a cell's bond graph."""
+
+    labels: Ints  # (n_atoms,) each atom's part
+    cells: Ints  # (n_atoms, 3) added to the fractional coordinates, they make each part whole
+    dimensions: Ints  # (n_parts,) 0 for a molecule, up to 3 for a framework
+    copies: Ints  # (n_parts,) how many interpenetrating frameworks a part stands for, else zero
+
+
 class Connectivity(NamedTuple):
     dimensions: int  # of the least extended part: 0 for a molecule, up to 3 for a framework
     is_one_net: bool  # every atom of the infinite crystal is joined to every other
@@ -44,38 +53,47 @@ def graph_of(crystal: Crystal, pairs: Pairs, chosen: Flags) -> Graph:
     return Graph(centres.searchsorted(np.arange(len(pairs.starts))), others, shifts.astype(np.int64))
 
 
+def parts_of(graph: Graph) -> Parts:
+    return Parts(*_parts(*graph))
+
+
 def connectivity(graph: Graph) -> Connectivity:
-    return Connectivity(*_connectivity(*graph))
+    parts = parts_of(graph)
+    return Connectivity(int(parts.dimensions.min()), len(parts.copies) == 1 and parts.copies[0] == 1)
 
 
 @kernel
-def _connectivity(starts: Ints, others: Ints, shifts: Ints) -> tuple[int, bool]:
+def _parts(starts: Ints, others: Ints, shifts: Ints) -> tuple[Ints, Ints, Ints, Ints]:
     n_atoms = len(starts) - 1
-    cells = np.zeros((n_atoms, 3), np.int64)  # where each atom was first reached
-    seen, queue = np.zeros(n_atoms, np.int64), np.empty(n_atoms, np.int64)
-    lowest, parts, index = 3, 0, 0
+    cells, labels = np.zeros((n_atoms, 3), np.int64), np.full(n_atoms, -1)
+    queue, dimensions, copies = (
+        np.empty(n_atoms, np.int64),
+        np.empty(n_atoms, np.int64),
+        np.empty(n_atoms, np.int64),
+    )
+    part = 0
     for root in range(n_atoms):
-        if seen[root]:
+        if labels[root] >= 0:
             continue
         # Rows 0 to 2 span the translations that map this part onto itself; row 3 is the next one.
         loops = np.zeros((4, 3), np.int64)
-        seen[root], queue[0], head, tail = 1, root, 0, 1
+        labels[root], queue[0], head, tail = part, root, 0, 1
         while head < tail:
             atom = queue[head]
             head += 1
             for edge in range(starts[atom], starts[atom + 1]):
                 other = others[edge]
-                if not seen[other]:
-                    seen[other], queue[tail], tail = 1, other, tail + 1
+                if labels[other] < 0:
+                    labels[other], queue[tail], tail = part, other, tail + 1
                     for axis in range(3):
                         cells[other, axis] = cells[atom, axis] + shifts[edge, axis]
                 for axis in range(3):
                     loops[3, axis] = cells[atom, axis] + shifts[edge, axis] - cells[other, axis]
                 _absorb(loops)
-        parts += 1
-        lowest = min(lowest, (loops[0, 0] != 0) + (loops[1, 1] != 0) + (loops[2, 2] != 0))
-        index = abs(loops[0, 0] * loops[1, 1] * loops[2, 2])
-    return lowest, parts == 1 and index == 1
+        dimensions[part] = (loops[0, 0] != 0) + (loops[1, 1] != 0) + (loops[2, 2] != 0)
+        copies[part] = abs(loops[0, 0] * loops[1, 1] * loops[2, 2])
+        part += 1
+    return labels, cells, dimensions[:part], copies[:part]
 
 
 @inner

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lonsdale.arrays import Floats, Ints
+from lonsdale.arrays import Flags, Floats, Ints
 from lonsdale.compiled.kernels import inner, kernel
 from lonsdale.crystal.bonds import Graph, bond_graph, connectivity
 from lonsdale.crystal.cell import Crystal, hill_formula
@@ -31,11 +31,12 @@ class Identity(NamedTuple):
     def matches(self, other: "Identity", tolerance: float = SAME_DISTANCES) -> bool:
         if self.family != other.family or self.distances.shape != other.distances.shape:
             return False
-        return bool(
-            (
-                abs(self.distances - other.distances) <= tolerance * (self.distances + other.distances) / 2
-            ).all()
-        )
+        return bool(are_close(self.distances, other.distances, tolerance))
+
+
+def are_close(first: Floats, second: Floats, tolerance: float = SAME_DISTANCES) -> Flags:
+    """Whether fingerprints, along the last axis, are those of one structure."""
+    return np.asarray((abs(first - second) <= tolerance * (first + second) / 2).all(axis=-1))
 
 
 def identify(crystal: Crystal, leaders: Ints | None = None) -> Identity:
@@ -119,6 +120,14 @@ def _mixed(value: int) -> int:
     value = (value + 0x14057B7EF767814F) * 0x5851F42D4C957F2D
     value = (value ^ (value >> 31)) * 0x2545F4914F6CDD1D
     return value ^ (value >> 29)
+
+
+def geometric_identity(crystal: Crystal) -> Identity:
+    """As `identify`, but one net at two different strains is two structures."""
+    found, n_atoms = identify(crystal), len(crystal.numbers)
+    if len(found.distances):
+        return found
+    return found._replace(distances=_mean_distances(crystal, np.arange(n_atoms), np.ones(n_atoms, np.int64)))
 
 
 def _mean_distances(crystal: Crystal, centres: Ints, sizes: Ints) -> Floats:

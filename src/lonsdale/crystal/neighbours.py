@@ -31,10 +31,8 @@ from lonsdale.crystal.cell import Crystal, reduced
 from lonsdale.errors import LonsdaleError
 
 X, Y, Z, ATOM = range(4)  # the rows of a table of neighbours
-# Returned in place of a count: the table is too short; two atoms lie on one spot.
-FULL, COINCIDENT = -1, -2
+FULL = -1  # returned in place of a count, where the table is too short
 MAX_NEIGHBOURS = 8192  # a sphere of 22 Å in diamond
-UNSEARCHABLE = "two atoms lie on one spot, or the cell is flat or impossibly dense"
 _ATOMS_IN_A_RUN = 40.0  # columns are as wide as gives this many
 
 
@@ -67,7 +65,7 @@ def build_grid(given: Matrix, fractional: Floats, cutoff: float) -> Grid:
     period = math.sqrt(dot(lattice[2], lattice[2]))
     along = scaled(lattice[2], 1.0 / period**2)
     volume = abs(determinant(lattice))
-    side = min(cutoff * 1.5, math.sqrt(_ATOMS_IN_A_RUN * volume / (2.0 * cutoff * n_atoms)))
+    side = min(cutoff + 4.0, math.sqrt(_ATOMS_IN_A_RUN * volume / (2.0 * cutoff * n_atoms)))
     # A cell that is mostly vacuum gets coarser bins, so that memory follows the atoms.
     coarse = max(1.0, (volume / (side * side * (64.0 * n_atoms + 512.0))) ** (1 / 3))
     first = max(1, int(0.5 + 1.0 / (math.sqrt(dot(normals[0], normals[0])) * side * coarse)))
@@ -129,7 +127,7 @@ def gather(grid: Grid, centre: int, table: Singles) -> int:
     u, v = dot(home, normals[0]) * first, dot(home, normals[1]) * second
     reach_u = grid.cutoff * math.sqrt(dot(normals[0], normals[0])) * first
     reach_v = grid.cutoff * math.sqrt(dot(normals[1], normals[1])) * second
-    found, on_centre = 0, 0
+    found = 0
     for i in range(math.floor(u - reach_u), math.floor(u + reach_u) + 1):
         image_a = np.floor(i / first)
         for j in range(math.floor(v - reach_v), math.floor(v + reach_v) + 1):
@@ -154,15 +152,14 @@ def gather(grid: Grid, centre: int, table: Singles) -> int:
                 z = load_minus(grid.coordinates, (2, start), origin[2])
                 squared = fma(x, x, fma(y, y, z * z))
                 inside = (squared < grid.cutoff**2) & ((1 << min(end - start, LANES)) - 1)
-                touching = inside & (squared < 1e-8)
-                inside ^= touching
+                atoms = load(grid.atoms, start)
+                inside &= ~((squared < 1e-8) & (atoms == centre))
                 store_kept(table, (X, found), x, inside)
                 store_kept(table, (Y, found), y, inside)
                 store_kept(table, (Z, found), z, inside)
-                store_kept(table, (ATOM, found), load(grid.atoms, start), inside)
+                store_kept(table, (ATOM, found), atoms, inside)
                 found += count(inside)
-                on_centre += count(touching)
-    return found if on_centre == 1 else COINCIDENT
+    return found
 
 
 class Pairs(NamedTuple):
@@ -185,7 +182,7 @@ def pairs_within(crystal: Crystal, cutoff: float, centres: Ints | None = None) -
         centres = np.arange(len(crystal.numbers))
     pairs = Pairs(*_find_pairs(crystal.lattice, crystal.fractional, float(cutoff), centres))
     if pairs.starts[-1] < 0:
-        raise LonsdaleError(UNSEARCHABLE)
+        raise LonsdaleError("the cell is flat or impossibly dense")
     return pairs
 
 

@@ -68,6 +68,20 @@ def standardize(crystal: Crystal, tolerance: float = TOLERANCE) -> Standard:
     return Standard(standard, dataset.number, Symmetry(rotations, translations, images))
 
 
+class Group(NamedTuple):
+    number: int
+    symbol: str
+    n_operations: int  # in the cell as given, its pure translations included
+
+
+def space_group(crystal: Crystal) -> Group:
+    dataset = _analyse(crystal, TOLERANCE)
+    cells = np.bincount(dataset.mapping_to_primitive)[0]
+    return Group(
+        dataset.number, dataset.international, int(cells) * len(gemmi.symops_from_hall(dataset.hall).sym_ops)
+    )
+
+
 @cache
 def operations_of(hall_symbol: str) -> tuple[Floats, Floats]:
     """Rotations and translations, centring included, the identity first."""

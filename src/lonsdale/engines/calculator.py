@@ -10,7 +10,6 @@ from ase.calculators import calculator
 from ase.stress import full_3x3_to_voigt_6_stress
 
 from lonsdale.crystal.cell import Crystal
-from lonsdale.crystal.neighbours import UNSEARCHABLE
 from lonsdale.engines.engine import evaluate_crystals
 from lonsdale.engines.nep.engine import NepEngine
 from lonsdale.errors import LonsdaleError
@@ -54,7 +53,7 @@ class Calculator(calculator.Calculator):
             raise LonsdaleError("a position is not finite")
         (energy,), (gradient,), (virial,) = evaluate_crystals(self.engine, [self._periodic(atoms)])
         if not np.isfinite(energy):
-            raise LonsdaleError(UNSEARCHABLE)
+            raise LonsdaleError("two atoms lie on one spot, or the cell is flat or impossibly dense")
         self.results = {"energy": float(energy), "free_energy": float(energy), "forces": -gradient}
         if volume := abs(np.linalg.det(atoms.cell.array)):
             self.results["stress"] = full_3x3_to_voigt_6_stress(virial) / volume

@@ -4,15 +4,38 @@ import re
 
 import gemmi
 import numpy as np
+from ase import Atoms
 from ase.data import chemical_symbols
-from ase.geometry import cell_to_cellpar
 
+from lonsdale.arrays import Floats
 from lonsdale.crystal.cell import Crystal
 from lonsdale.crystal.symmetry import Symmetry
+from lonsdale.io.text import as_json, results_of
 
+INFO_TAG = "_lonsdale_info"
 CELL_TAGS = [f"_cell_length_{axis}" for axis in "abc"] + [
     f"_cell_angle_{a}" for a in ("alpha", "beta", "gamma")
 ]
+
+
+def right_handed(crystal: Crystal) -> tuple[Floats, Floats]:
+    """The six cell parameters, and fractional coordinates to go with them.
+
+    Parameters always mean a right-handed cell. Reversing a left-handed one keeps the atoms' hand.
+    """
+    lengths = np.linalg.norm(crystal.lattice, axis=1)
+    cosines = (crystal.lattice @ crystal.lattice.T / np.outer(lengths, lengths))[[1, 0, 0], [2, 2, 1]]
+    parameters = np.append(lengths, np.degrees(np.arccos(cosines)))
+    return parameters, crystal.fractional * np.sign(np.linalg.det(crystal.lattice))
+
+
+def format_structure(atoms: Atoms, serial: int) -> str:
+    """Its keys and energy go along as JSON. ``serial`` keeps the names of a file's blocks distinct."""
+    info = atoms.info | {key: value for key, value in results_of(atoms).items() if key == "energy"}
+    name = str(info.get("id", ""))[:60] + (f"_{serial}" if serial > 1 or "id" not in info else "")
+    text = as_json(info).replace(";", "\\u003b")
+    folded = "\n".join(text[start : start + 1000] for start in range(0, len(text), 1000))
+    return f"{format_block(name, Crystal.from_atoms(atoms))}{INFO_TAG}\n;{folded}\n;\n"
 
 
 def format_block(name: str, crystal: Crystal, symmetry: Symmetry | None = None) -> str:
@@ -24,16 +47,12 @@ def format_block(name: str, crystal: Crystal, symmetry: Symmetry | None = None) 
         ]
         listed = np.unique(symmetry.leaders)
     group = gemmi.find_spacegroup_by_ops(gemmi.GroupOps(operations))
-    # Six parameters always mean a right-handed cell. Reversing its vectors keeps the atoms' hand.
-    fractional = crystal.fractional * np.sign(np.linalg.det(crystal.lattice))
+    parameters, fractional = right_handed(crystal)
     lines = [
         f"data_{re.sub(r'[^!-~]', '_', name)}",
         f"_chemical_formula_sum '{re.sub('(?<=.)(?=[A-Z])', ' ', crystal.formula)}'",
         "_cell_formula_units_Z 1",
-        *(
-            f"{tag} {value:.8f}"
-            for tag, value in zip(CELL_TAGS, cell_to_cellpar(crystal.lattice), strict=True)
-        ),
+        *(f"{tag} {value:.8f}" for tag, value in zip(CELL_TAGS, parameters, strict=True)),
         f"_space_group_name_H-M_alt '{group.hm}'",
         f"_space_group_IT_number {group.number}",
         "loop_\n_space_group_symop_operation_xyz",

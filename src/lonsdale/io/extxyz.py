@@ -1,68 +1,194 @@
-"""Extended XYZ."""
+"""Extended XYZ, a frame at a time."""
 
 import json
 import re
-from typing import Any
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import islice
+from typing import Any, TextIO
 
 import numpy as np
 from ase import Atoms
-from ase.data import chemical_symbols
-from ase.stress import voigt_6_to_full_3x3_stress
+from ase.calculators.singlepoint import SinglePointCalculator
+from ase.stress import full_3x3_to_voigt_6_stress
 
-_BARE = re.compile(r"[^\s\"'=\\{}\[\],]+")
-_NOT_TEXT = re.compile(
-    r"(?:[\s,]|(?:[-+]?(?:[\d._]+(?:e[-+]?\d+)?|nan|inf|infinity)|t|f|true|false)(?![^\s,]))*", re.IGNORECASE
+from lonsdale.io.constraints import fix
+from lonsdale.io.extxyz_writing import PER_ATOM_RESULTS
+from lonsdale.io.faults import Flaw
+from lonsdale.io.text import check_count, check_ending, check_size, element, numbers
+
+_QUOTED = r'"(?:[^"\\]|\\.)*"'
+_PAIR = re.compile(
+    rf"({_QUOTED}|[^\s=]+)(?:\s*=\s*({_QUOTED}|'[^']*'|\{{[^}}]*\}}|\[(?:[^][]|\[[^][]*\])*\]|(?![^\s=]+=)\S*))?"
 )
-_COLUMN_TYPES = {"f": ("R", "%16.10f"), "i": ("I", "%d"), "u": ("I", "%d"), "b": ("L", "%s")}
+_INTEGER = re.compile(r"[-+]?(?:0|[1-9]\d{0,17})")
+_REAL = re.compile(r"[-+]?(?:(?:\d+\.\d*|\.\d+|\d+(?=[ed]))(?:[ed][-+]?\d+)?|nan|inf)", re.IGNORECASE)
+_TRUTHS = {"t": True, "true": True, "f": False, "false": False}
+# Keys with a meaning of their own, which files spell in any letter case.
+_SPECIAL = {
+    key.lower(): key
+    for key in ("Lattice", "Properties", "pbc", "id", "energy", "free_energy", "stress", "virial")
+}
+_COLUMN_NAMES = {
+    "positions": "pos",
+    "force": "forces",
+    "symbols": "species",
+    "element": "species",
+    "numbers": "z",
+}
 
 
-def format_frame(atoms: Atoms) -> str:
-    """With its ``info``, its arrays and its calculator's results, as ASE reads them."""
-    info = dict(atoms.info)
-    columns = {"pos": atoms.positions} | {
-        k: v for k, v in atoms.arrays.items() if k not in ("numbers", "positions")
+def split(stream: TextIO) -> Iterator[tuple[str, list[str]]]:
+    """Each frame's comment line and atom lines."""
+    frames = 0
+    for line in stream:
+        if not (count := line.strip()):
+            continue
+        if not count.isdecimal():
+            if frames == 0 and not re.search(r"\d\.\d+\s+\S*\d\.\d", count):
+                continue  # a title
+            after = f"after frame {frames}" if frames else "at the start"
+            raise Flaw(f"{after}, {count[:40]!r} stands where a number of atoms should: a count is wrong")
+        check_count(n_atoms := int(count[:18]))
+        frames += 1
+        lines = list(islice(stream, 1))
+        while (missing := n_atoms + 1 - len(lines)) and (batch := list(islice(stream, min(missing, 1000)))):
+            lines += filter(str.strip, batch)
+            check_size(len(lines) * len(batch[0]))
+        if missing:
+            raise Flaw(f"truncated: frame {frames} ends after {max(len(lines) - 1, 0)} of {n_atoms} atoms")
+        yield "", lines
+    if not frames:
+        raise Flaw("it is empty, or has no line with a number of atoms")
+
+
+def parse(lines: list[str], where: str, check: bool) -> Atoms:
+    info = _comment(lines[0])
+    try:
+        return _frame(info, lines[1:])
+    except Flaw as flaw:
+        flaw.info = info
+        raise
+
+
+def _frame(info: dict[str, Any], lines: list[str]) -> Atoms:
+    if "Lattice" not in info:
+        raise Flaw('it has no cell: the comment line needs Lattice="…" with three vectors')
+    lattice = info.pop("Lattice")
+    if np.size(lattice) != 9 or np.asarray(lattice).dtype.kind not in "fi":
+        raise Flaw("the cell is incomplete: Lattice must hold nine numbers, with decimal points")
+    if not lines:
+        raise Flaw("it has no atoms")
+    check_ending("".join(lines[-2:]))
+    fields, declared = " ".join(lines).split(), info.pop("Properties", None)
+    layout, width = _layout(str(declared or "species:S:1:pos:R:3"))
+    if not declared:
+        width = max(width, len(lines[0].split()))
+    if len(fields) != width * len(lines):
+        row, line = next((row, line) for row, line in enumerate(lines, 1) if len(line.split()) != width)
+        raise Flaw(f"truncated or malformed: atom {row} has {len(line.split())} fields, not {width}")
+    columns = {
+        name: _column(fields, width, *place) for name, place in layout.items() if name not in ("species", "z")
     }
-    for key, value in getattr(atoms.calc, "results", {}).items():
-        if key in ("forces", "energies", "stresses", "charges", "magmoms"):
-            columns[key] = value
+    names = fields[layout.get("species", layout.get("z", (0,)))[0] :: width]
+    pbc = np.ravel(info.pop("pbc", True))
+    if pbc.dtype.kind not in "bi" or len(pbc) not in (1, 3):
+        raise Flaw("pbc must be three of T and F")
+    atoms = Atoms(
+        numbers=np.array(list(map(element, names))),
+        positions=columns.pop("pos"),
+        cell=np.reshape(lattice, (3, 3)),
+        pbc=pbc.repeat(3 // len(pbc)),
+    )
+    occupancies = columns.get("occupancy", columns.get("occupancies"))
+    if occupancies is not None and occupancies.dtype.kind == "f" and (occupancies < 0.998).any():
+        raise Flaw(
+            f"disorder: atom {occupancies.argmin() + 1} has occupancy {occupancies.min():g}", "disorder"
+        )
+    if "move_mask" in columns:
+        fix(atoms, np.broadcast_to(columns.pop("move_mask").reshape(len(atoms), -1), (len(atoms), 3)) != 0)
+    results = {key: columns.pop(key) for key in PER_ATOM_RESULTS if key in columns}
+    results |= {
+        key: info.pop(key) for key in ("energy", "free_energy") if isinstance(info.get(key), int | float)
+    }
+    for key in ("stress", "virial"):
+        if np.size(info.get(key, 0)) == 9:
+            info[key] = np.reshape(info[key], (3, 3)).T
+    if np.shape(stress := info.get("stress", 0)) in ((3, 3), (6,)) and np.asarray(stress).dtype.kind in "fi":
+        results["stress"] = stress if np.ndim(info.pop("stress")) == 1 else full_3x3_to_voigt_6_stress(stress)
+    atoms.arrays.update(columns)
+    atoms.info = info
+    if results:
+        atoms.calc = SinglePointCalculator(atoms, **results)
+    return atoms
+
+
+@lru_cache(64)
+def _layout(properties: str) -> tuple[dict[str, tuple[int, str, int]], int]:
+    """Each column's first field, type and width; and the fields on a line."""
+    if not re.fullmatch(r"(?:[^:]+:[SRIL]:[1-9]\d{0,3}(?::|$))+", properties, re.IGNORECASE):
+        raise Flaw(f"cannot read Properties={properties[:80]}")
+    parts, layout, start = properties.rstrip(":").split(":"), {}, 0
+    for name, kind, width in zip(parts[::3], parts[1::3], map(int, parts[2::3]), strict=True):
+        plain = _COLUMN_NAMES.get(name.lower(), name.lower())
+        layout[plain if plain in ("species", "z", "pos", *PER_ATOM_RESULTS) else name] = (
+            start,
+            kind.upper(),
+            width,
+        )
+        start += width
+    if layout.get("pos", ())[1:] != ("R", 3) or not layout.keys() & {"species", "z"}:
+        raise Flaw("Properties must include species:S:1 and pos:R:3")
+    return layout, start
+
+
+def _column(fields: list[str], stride: int, start: int, kind: str, width: int) -> Any:
+    picked = [field for offset in range(width) for field in fields[start + offset :: stride]]
+    values: Any
+    if kind == "S":
+        values = np.array(picked)
+    elif kind == "L":
+        values = np.array([field.lower() in ("t", "true", "1") for field in picked])
+    else:
+        values = numbers(picked) if kind == "R" else numbers(picked).astype(int)
+    return values if width == 1 else values.reshape(width, -1).T.copy()
+
+
+def _comment(line: str) -> dict[str, Any]:
+    info = {}
+    for match in _PAIR.finditer(line):
+        key, text = _unquoted(match[1]), _unquoted("T" if match[2] is None else match[2])
+        key = _SPECIAL.get(key.lower(), key)
+        if text.startswith("_JSON "):
+            try:
+                value = json.loads(text[6:])
+                is_array = isinstance(value, list) and np.array(value).dtype.kind in "fib"
+            except (ValueError, RecursionError):
+                value, is_array = text, False
+            info[key] = np.array(value) if is_array else value
         else:
-            info[key] = (
-                voigt_6_to_full_3x3_stress(value) if key == "stress" and np.shape(value) == (6,) else value
-            )
-    properties, template = "species:S:1", "%-2s"
-    cells: list[Any] = [[chemical_symbols[number] for number in atoms.numbers.tolist()]]
-    for name, array in columns.items():
-        table = array.reshape(len(atoms), -1).T
-        letter, pattern = _COLUMN_TYPES.get(table.dtype.kind, ("S", "%s"))
-        properties += f":{name}:{letter}:{len(table)}"
-        template += f" {pattern}" * len(table)
-        cells += (np.where(table, "T", "F") if letter == "L" else table).tolist()
-    info = {"Lattice": atoms.cell.array.ravel(), "Properties": properties, **info, "pbc": atoms.pbc}
-    comment = " ".join(f"{_quoted(str(key))}={_value(value)}" for key, value in info.items())
-    rows = "\n".join([template % row for row in zip(*cells, strict=True)])
-    return f"{len(atoms)}\n{comment}\n{rows}\n"
+            info[key] = text if key == "id" else _typed(text)
+    return info
 
 
-def _value(value: Any) -> str:
-    if isinstance(value, bool | np.bool_):
-        return "T" if value else "F"
-    if isinstance(value, int | float | np.number) or (isinstance(value, str) and _reads_as_text(value)):
-        return _quoted(str(value))
-    if (
-        isinstance(value, np.ndarray)
-        and value.dtype.kind in "fiub"
-        and (value.ndim == 1 or value.shape == (3, 3))
-    ):
-        return '"' + " ".join(map(_value if value.dtype.kind == "b" else str, value.T.ravel().tolist())) + '"'
-    return _quoted("_JSON " + json.dumps(value, default=lambda item: getattr(item, "tolist", item.__str__)()))
+def _unquoted(text: str) -> str:
+    if len(text) > 1 and text[0] == text[-1] and text[0] in "\"'":
+        return re.sub(r'\\(["\\])', r"\1", text[1:-1]) if "\\" in text else text[1:-1]
+    return text
 
 
-def _reads_as_text(text: str) -> bool:
-    """Else ASE would take it for a number, a truth value or the start of the next key."""
-    return not (_NOT_TEXT.fullmatch(text) or text.startswith("_JSON ") or not text.isprintable())
-
-
-def _quoted(text: str) -> str:
-    if _BARE.fullmatch(text):
+def _typed(text: str) -> Any:
+    """A number, a truth value, an array of either, or else the text. 007 stays text."""
+    items = re.sub(r"[][{},]", " ", text).split() if text[:1] in "[{" or ", " in text else text.split()
+    values: list[Any]
+    if not items:
         return text
-    return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
+    if all(map(_INTEGER.fullmatch, items)):
+        values = list(map(int, items))
+    elif all(_REAL.fullmatch(item) or _INTEGER.fullmatch(item) for item in items):
+        values = [float(item.lower().replace("d", "e")) for item in items]
+    elif all(item.lower() in _TRUTHS for item in items):
+        values = [_TRUTHS[item.lower()] for item in items]
+    else:
+        return text
+    return values[0] if len(values) == 1 else np.array(values)

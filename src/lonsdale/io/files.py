@@ -10,7 +10,7 @@ from lonsdale.errors import LonsdaleError
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A temporary path beside ``path``, which takes its place if the block succeeds."""
+    """A temporary path beside ``path``, which takes its place if the block succeeds and keeps it."""
     temporary = path.with_name(f".{os.getpid()}-partial-{path.name}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -19,7 +19,8 @@ def replacing(path: Path) -> Iterator[Path]:
         raise LonsdaleError(f"cannot write {path}: {error.strerror}") from None
     try:
         yield temporary
-        temporary.replace(path)
+        if temporary.exists():
+            temporary.replace(path)
     except OSError as error:
         raise LonsdaleError(f"cannot write {path}: {error.strerror or error}") from None
     finally:

@@ -16,7 +16,8 @@ from lonsdale.engines.nep.engine import NepEngine
 from lonsdale.engines.nep.model import MAX_CUTOFF, format_model
 from lonsdale.errors import LonsdaleError
 from lonsdale.io.files import refuse_to_overwrite, replacing
-from lonsdale.io.reading import Sources, read_all
+from lonsdale.io.reading import Sources
+from lonsdale.workflows.converting import read
 
 _FEWEST_FRAMES = 10
 
@@ -54,7 +55,7 @@ def fit_potential(
         raise LonsdaleError("--neurons and --steps must be positive, and --seed not negative")
     refuse_to_overwrite(Path(out), overwrite)
     with replacing(Path(out)) as temporary:
-        frames = [_frame(atoms) for atoms in read_all(files)]
+        frames = [_frame(atoms) for atoms in read(files)]
         if len(frames) < _FEWEST_FRAMES:
             raise LonsdaleError(f"a fit needs at least {_FEWEST_FRAMES} frames, not {len(frames)}")
         shuffled = [frames[index] for index in np.random.default_rng(seed).permutation(len(frames))]

@@ -1,26 +1,25 @@
 """`relax`: structures to their nearest minima."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
 
-import numpy as np
 from ase import Atoms
 from ase.calculators.calculator import BaseCalculator
 from ase.calculators.singlepoint import SinglePointCalculator
-from ase.constraints import FixAtoms, FixScaled
 from ase.stress import full_3x3_to_voigt_6_stress
 
 from lonsdale.crystal.cell import Crystal
 from lonsdale.crystal.orbits import Orbits
 from lonsdale.engines.frames import labelled
-from lonsdale.errors import BatchError, LonsdaleError
+from lonsdale.errors import LonsdaleError
+from lonsdale.io.constraints import free_axes
 from lonsdale.io.files import refuse_to_overwrite
 from lonsdale.io.reading import Sources, read_each
-from lonsdale.io.writing import write
 from lonsdale.jobs.workers import Workers
 from lonsdale.optimizer.relaxation import FAILURES, goal_at, relax_one
 from lonsdale.optimizer.stepper import CONVERGED
+from lonsdale.workflows.batches import Batch
 from lonsdale.workflows.engines import choose_engine
 from lonsdale.workflows.run_folder import RESULT_COLUMNS
 
@@ -73,35 +72,15 @@ def relax(
         result.calc = SinglePointCalculator(result, energy=frame.energy, forces=frame.forces, stress=stress)
         return result
 
-    results: list[Atoms] = []
-    faults: list[LonsdaleError] = []
-
-    def successes(pool: Workers) -> Iterator[Atoms]:
-        for outcome in pool.map(relax_or_explain, read_each(files)):
-            progress(len(results) + len(faults) + 1)
-            if isinstance(outcome, LonsdaleError):
-                faults.append(outcome)
-            else:
-                results.append(outcome)
-                yield outcome
-        if faults and not results:
-            raise BatchError(faults, results)
-
     with Workers(workers) as pool:
-        if out is None:
-            list(successes(pool))
-        else:
-            write(Path(out), successes(pool))
-    if faults:
-        raise BatchError(faults, results)
-    return results
+        batch = Batch(pool.map(relax_or_explain, read_each(files)), progress)
+        results = batch.write(out, keep=True)
+    return batch.finish(results)
 
 
 def _free_motions(atoms: Atoms) -> Orbits:
     """Atoms that are fixed, as by VASP's selective dynamics, keep their fractional coordinates."""
     orbits = Orbits.without_symmetry(Crystal.from_atoms(atoms))
-    for constraint in atoms.constraints:
-        if not isinstance(constraint, FixAtoms | FixScaled):
-            raise LonsdaleError(f"its {type(constraint).__name__} constraint is not supported")
-        orbits.motions[0, constraint.index] *= ~np.asarray(getattr(constraint, "mask", True))
+    if (free := free_axes(atoms)) is not None:
+        orbits.motions[0] *= free[:, None]
     return orbits

@@ -17,9 +17,9 @@ from lonsdale.exploration.loop import Checkpoint
 from lonsdale.exploration.objectives import COLUMNS
 from lonsdale.exploration.settings import Settings
 from lonsdale.io.cif_writing import format_block
-from lonsdale.io.extxyz import format_frame
+from lonsdale.io.extxyz_writing import format_frame
 from lonsdale.io.files import write_text
-from lonsdale.io.tables import format_csv
+from lonsdale.io.table_writing import format_csv
 from lonsdale.jobs.store import Store, open_store
 from lonsdale.reporting.search_page import search_page
 
