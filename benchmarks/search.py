@@ -7,29 +7,21 @@ baseline's converged candidates a second; 1.8 times as fast on two workers; a st
 """
 
 import json
-import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from typing import Any
+
+from processes import run_lonsdale
 
 
 def search(options: str, **environment: str) -> dict[str, Any]:
     """The run's summary, with the process's wall and CPU seconds and peak megabytes."""
     with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-m", "lonsdale", "search", "C", *options.split(), "--out", folder]
-        start = time.perf_counter()
-        quiet = subprocess.DEVNULL
-        process = subprocess.Popen(command, stdout=quiet, stderr=quiet, env=os.environ | environment)
-        usage = os.wait4(process.pid, 0)[2]
-        return json.loads(Path(folder, "summary.json").read_text()) | {
-            "wall": time.perf_counter() - start,
-            "cpu": usage.ru_utime + usage.ru_stime,
-            "MB": usage.ru_maxrss / 1024,
-            "table": Path(folder, "results.csv").read_text(),
-        }
+        usage = run_lonsdale(f"search C {options} --out {folder}", **environment)
+        summary, table = (Path(folder, name).read_text() for name in ("summary.json", "results.csv"))
+        return json.loads(summary) | usage | {"table": table}
 
 
 def main() -> None:

@@ -98,3 +98,21 @@ def test_a_batch_names_its_bad_structures_and_does_the_rest(tmp_path):
     assert "in.extxyz:2" in done.stderr
     assert [a.info["id"] for a in ase.io.read(tmp_path / "out.extxyz", ":")] == ["in.extxyz:1", "in.extxyz:3"]
     assert "exists" in lonsdale("relax", tmp_path / "in.extxyz", "--out", tmp_path / "out.extxyz").stderr
+
+
+def test_info_gives_valid_json_beside_a_bad_file(tmp_path):
+    ase.io.write(tmp_path / "good.cif", diamond())
+    (tmp_path / "bad.xyz").write_text("1\n\nC 0 0 0\n")
+    done = lonsdale("info", tmp_path, "--json")
+    assert done.returncode == 1
+    assert [(row["id"], row["space_group"]) for row in json.loads(done.stdout)] == [("good.cif", 227)]
+    assert done.stderr.startswith(f"error: {tmp_path / 'bad.xyz'}: it has no cell")
+
+
+def test_select_prints_reasons_that_a_spreadsheet_cannot_run(tmp_path):
+    silicon = bulk("Si")
+    silicon.info["id"] = "=1+1"
+    ase.io.write(tmp_path / "in.extxyz", [diamond(), silicon])
+    done = lonsdale("select", tmp_path / "in.extxyz", "--elements", "C", "--out", tmp_path / "out.cif")
+    assert (done.returncode, done.stdout) == (0, "id,removed_by,reasons\n'=1+1,elements,elements: has Si\n")
+    assert len(ase.io.read(tmp_path / "out.cif")) == 8

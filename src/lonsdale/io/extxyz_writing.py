@@ -14,7 +14,8 @@ from lonsdale.io.text import as_json, results_of
 PER_ATOM_RESULTS = ("forces", "energies", "stresses", "charges", "magmoms")
 _BARE = re.compile(r"[^\s\"'=\\{}\[\],]+")
 _NOT_TEXT = re.compile(
-    r"(?:[\s,]|(?:[-+]?(?:[\d._]+(?:e[-+]?\d+)?|nan|inf|infinity)|t|f|true|false)(?![^\s,]))*", re.IGNORECASE
+    r"(?:[\s,]|(?:[-+]?(?:[\d._]+(?:[ed][-+]?\d+)?|nan|inf|infinity)|t|f|true|false)(?![^\s,]))*",
+    re.IGNORECASE,
 )
 _COLUMN_TYPES = {"f": ("R", "%16.10f"), "i": ("I", "%d"), "u": ("I", "%d"), "b": ("L", "%s")}
 
@@ -64,7 +65,7 @@ def _value(value: Any) -> str:
 
 def _reads_as_text(text: str) -> bool:
     """Else ASE would take it for a number, a truth value or the start of the next key."""
-    return not (_NOT_TEXT.fullmatch(text) or text.startswith("_JSON ") or not text.isprintable())
+    return not (_NOT_TEXT.fullmatch(text) or text.startswith(("_JSON ", "[", "{")) or not text.isprintable())
 
 
 def _quoted(text: str) -> str:

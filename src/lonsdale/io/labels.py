@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from unicodedata import normalize
 
 from ase import Atoms
 
@@ -81,7 +82,7 @@ class Labels:
 
 def _loosely(name: str) -> str:
     """People leave out a file's extension, and spreadsheets change letter case."""
-    return _EXTENSION.sub("", name).casefold()
+    return _EXTENSION.sub("", normalize("NFC", name)).casefold()
 
 
 def _listed(names: list[str], count: int = 0) -> str:

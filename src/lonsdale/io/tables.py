@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 from lonsdale.errors import LonsdaleError
 from lonsdale.io.table_writing import without_guard
@@ -49,7 +50,11 @@ def read_table(path: Path) -> Table:
 
 def _text(cell: Any) -> str:
     """A spreadsheet holds the id 7 as 7.0."""
-    return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell).strip()
+    return (
+        str(int(cell))
+        if isinstance(cell, float) and cell.is_integer()
+        else normalize("NFC", str(cell).strip())
+    )
 
 
 def _from_header(rows: Iterable[tuple[int, list[Any]]]) -> _Rows:
@@ -63,9 +68,9 @@ def _from_header(rows: Iterable[tuple[int, list[Any]]]) -> _Rows:
 
 
 def _text_rows(content: bytes) -> _Rows:
-    from charset_normalizer import from_bytes
+    from bs4.dammit import UnicodeDammit
 
-    text = str(from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best())
+    text = UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
 
     def split(separator: str) -> Iterator[tuple[int, list[Any]]]:
         reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
@@ -83,7 +88,9 @@ def _sheet_rows(content: bytes) -> _Rows:
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         sheets = {
-            name: _from_header(enumerate(book.get_sheet_by_name(name).iter_rows(), 1))
+            name: _from_header(
+                enumerate(book.get_sheet_by_name(name, load_merged_cells=False).iter_rows(), 1)
+            )
             for name in book.sheet_names
         }
     except CalamineError as error:
@@ -114,6 +121,8 @@ def _table(rows: _Rows) -> Table:
                 f"line {line} has more cells than the header; is a decimal comma taken for a separator?"
             )
         if len(texts) <= key or not texts[key]:
+            if not body and not any(_NUMBER["."].fullmatch(text.replace(",", ".")) for text in texts):
+                continue  # units, under the names
             raise LonsdaleError(f"line {line} has labels but no id")
         body.append((line, cells + [""] * (width - len(cells))))
     lines = [line for line, _ in body]
@@ -152,7 +161,7 @@ def _typed(columns: dict[str, list[Any]], lines: list[int]) -> dict[str, list[An
 def _tidied(cell: Any) -> str | float | None:
     if isinstance(cell, int | float) and not isinstance(cell, bool):
         return float(cell)
-    text = _GROUPING.sub("", _text(cell).lower())
+    text = _GROUPING.sub("", normalize("NFKC", _text(cell)).lower())
     return None if text in _MISSING else text.replace("−", "-").replace("–", "-")
 
 

@@ -50,7 +50,7 @@ def read_model(path: Path) -> NepModel:
             content = stream.read(MAX_FILE_BYTES + 1)
         if len(content) > MAX_FILE_BYTES:
             raise LonsdaleError(f"it is larger than the limit of {MAX_FILE_BYTES // 10**6} MB")
-        return _parse(content.decode("utf-8-sig", "replace"))
+        return _parse(content.decode("utf-8-sig", "replace").replace("\r", "\n"))
     except OSError as error:
         raise LonsdaleError(f"{path}: {error.strerror or error}") from None
     except (EOFError, zlib.error):
