@@ -73,6 +73,8 @@ def test_every_setting_of_every_group_by_symbol_hall_and_operations(tmp_path):
         ("Cmce", "C m c a"),
         ("P_21_21_21", "P 21 21 21"),
         ("Pnma (No. 62)", "P n m a"),
+        ("P21/c (14)", "P 1 21/c 1"),
+        ("Fd-3m O2", "F d -3 m:2"),
     ],
 )
 def test_symbols_as_people_write_them(text, expected):
@@ -134,6 +136,7 @@ def test_elements_from_labels(formula, sites, expected, info):
 
 
 P1, OCCUPANCY = symbol("P 1"), "_atom_site_occupancy\n"
+MULTIPLICITY = "_atom_site_symmetry_multiplicity\n"
 
 
 @pytest.mark.parametrize(
@@ -152,6 +155,8 @@ P1, OCCUPANCY = symbol("P 1"), "_atom_site_occupancy\n"
         (block(P1, cell=(9, 9, 9, 120, 120, 120)), "no volume"),
         (block(P1, cell=(9, 9, "?", 90, 90, 90)), "_cell_length_c"),
         (block(symbol("P 4/m m m")), "do not have the symmetry"),
+        (block(symbol("P m m m") + "_space_group_IT_number 19"), "disagree"),
+        (block(symbol("P -1"), "C1 .1 .2 .3 4", columns=MULTIPLICITY), "multiplicity of 4"),
         (block(symbol("Q 17")), "unknown space group"),
         (block(OPERATIONS + "x,y,z\n-x,-y,z\n-x,-y,-z"), "do not form a group"),
         (block(symbol("P -1") + OPERATIONS + "x,y,z"), "ambiguous"),
@@ -208,3 +213,28 @@ def test_a_bad_block_costs_no_other(tmp_path):
 )
 def test_temperatures(text, expected):
     assert kelvin(text) == expected
+
+
+@pytest.mark.parametrize("site", ["C1 0 0 0 8", "C1 .125 .125 .125 8"])
+def test_a_multiplicity_settles_an_origin_choice(site, info):
+    text = block(symbol("F d -3 m"), site, (3.567, 3.567, 3.567, 90, 90, 90), MULTIPLICITY)
+    assert info(text)["n_atoms"] == 8
+
+
+@pytest.mark.parametrize("symprec", [None, 0.01])
+def test_what_pymatgen_writes(symprec, info):
+    core, writers = pytest.importorskip("pymatgen.core"), pytest.importorskip("pymatgen.io.cif")
+    rutile = core.Structure.from_spacegroup(
+        136, core.Lattice.tetragonal(4.59, 2.96), ["Ti", "O"], [[0, 0, 0], [0.305, 0.305, 0]]
+    )
+    row = info(str(writers.CifWriter(rutile, symprec=symprec)))
+    assert (row["formula"], row["space_group"]) == ("O4Ti2", 136)
+
+
+def test_cartesian_sites_in_the_files_own_axes(tmp_path):
+    matrix = np.array([[0, 10, 0], [0, 0, 11], [9, 0, 0]])
+    items = "".join(
+        f"_atom_sites_Cartn_tran_matrix_{i + 1}{j + 1} {matrix[i, j]}\n" for i in range(3) for j in range(3)
+    )
+    (tmp_path / "a.cif").write_text(block(P1 + items, "C1 2 3.3 0.9").replace("fract", "Cartn"))
+    assert lonsdale.read(tmp_path / "a.cif")[0].get_scaled_positions()[0] == pytest.approx([0.1, 0.2, 0.3])

@@ -114,3 +114,18 @@ def test_an_id_never_becomes_a_formula(tmp_path):
     text = format_csv(["id", "x"], [{"id": name, "x": -1.5} for name in ids])
     assert [row[0][0] for row in csv.reader(text.splitlines())] == list("i''''p")
     assert table(tmp_path, text)[::2] == (ids, {"x": [-1.5] * 5})
+
+
+def test_uncertainties_and_per_cent(tmp_path):
+    assert table(tmp_path, "id,a,R\nx,1.5(2),3.2%\ny,-2(1),10 %\n").columns == {
+        "a": [1.5, -2],
+        "R": [0.032, 0.1],
+    }
+
+
+def test_a_label_named_as_a_key_of_the_format_changes_no_cell(tmp_path):
+    (tmp_path / "t.csv").write_text("id,Lattice,occupancy\nx,-100.5,0.4\n")
+    lonsdale.convert(named("x"), tmp_path / "a.extxyz", labels=tmp_path / "t.csv")
+    (atoms,) = lonsdale.read(tmp_path / "a.extxyz")
+    assert atoms.cell[:] == pytest.approx(diamond().cell[:])
+    assert (atoms.info["stated_Lattice"], atoms.info["occupancy"]) == (-100.5, 0.4)

@@ -65,6 +65,9 @@ def test_a_cut_file_is_never_another_structure(name, tmp_path):
         ("POSCAR", POSCAR + "0.5 0.5 0.5\n", "more positions"),
         ("POSCAR", POSCAR.replace("1 1\n", "1 2000000\n"), "limit"),
         ("POSCAR", POSCAR.replace("0.25 0.25 0.25", "nan 0 0"), "finite"),
+        ("POSCAR", POSCAR.replace("SiC", "B1").replace("Si C\n1 1", "2"), "names no species"),
+        ("a.extxyz", EXTXYZ.replace("Si", "1").replace("C ", "2 "), "unknown element 1"),
+        ("a.extxyz", EXTXYZ.replace("R:3", r'R:3 occupancy="_JSON {\"0\": {\"Si\": 0.5}}"'), "occupancy 0.5"),
         ("a.extxyz", "99999999999\n", "limit"),
         ("a.extxyz", EXTXYZ.replace("R:3", 'R:3 pbc="F F F"'), "not periodic"),
         ("a.extxyz", EXTXYZ.replace("2.18", "0.002"), "overlap"),
@@ -136,3 +139,21 @@ def test_a_bad_frame_costs_no_other(tmp_path):
         lonsdale.read(tmp_path / "a.xyz")
     assert [atoms.info["id"] for atoms in caught.value.result] == ["a.xyz:1", "a.xyz:3"]
     assert np.array_equal(*(atoms.positions for atoms in caught.value.result))
+
+
+def test_joined_poscars_and_species_after_positions(tmp_path):
+    old = (
+        POSCAR.replace("SiC", "EA2")
+        .replace("Si C\n", "")
+        .replace("0 0 0\n", "0 0 0 Ge\n")
+        .replace("5 0.25\n", "5 0.25 C\n")
+    )
+    (tmp_path / "gatheredPOSCARS").write_text(POSCAR + old)
+    assert [str(atoms.symbols) for atoms in lonsdale.read(tmp_path / "gatheredPOSCARS")] == ["SiC", "GeC"]
+
+
+def test_the_pseudopotential_settles_a_label(tmp_path):
+    (tmp_path / "a.in").write_text(
+        ESPRESSO.replace("C_h", "Ca") + "ATOMIC_SPECIES\nSi1 1 Si.upf\nCa 1 C.pbe.UPF\n"
+    )
+    assert described(tmp_path / "a.in")[0] == "CSi"

@@ -69,6 +69,7 @@ EVERYTHING = "missing-coordinates,polymers,ions,zwitterions,charged-atoms,mixtur
         (boxed(GLYCINE), {"zwitterions", "charged-atoms"}),
         (boxed(AMMONIUM, Atoms("Cl")), {"ions", "charged-atoms", "mixtures"}),
         (bulk("NaCl", "rocksalt", 5.64), {"ions", "charged-atoms", "mixtures"}),
+        (bulk("LiH", "rocksalt", 4.08), {"ions", "charged-atoms", "mixtures"}),
         (boxed("C6H6", "H2O"), {"mixtures"}),
         (boxed(without_hydrogen("C6H6")), {"missing-coordinates"}),
         (boxed("C6H6", Atoms("O")), {"missing-coordinates", "mixtures"}),

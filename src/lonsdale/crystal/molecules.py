@@ -103,7 +103,22 @@ class Makeup:
     @cached_property
     def lewis(self) -> list[Lewis | None]:
         """For each of `species`; None for a polymer, and where the charges cannot be told."""
-        return [None if kind.dimensions else self._lewis(self.atoms_of(kind.part)) for kind in self.species]
+        return self._each_lewis if self._is_balanced else [None] * len(self.species)
+
+    @cached_property
+    def _each_lewis(self) -> list[Lewis | None]:
+        is_metal = _ION_CHARGES[self.crystal.numbers].all()
+        return [
+            None if kind.dimensions or is_metal else self._lewis(self.atoms_of(kind.part))
+            for kind in self.species
+        ]
+
+    @property
+    def _is_balanced(self) -> bool:
+        """True also where a species of unknown charge may make up the difference."""
+        pairs = zip(self.species, self._each_lewis, strict=True)
+        charges = [kind.copies * lewis.charge for kind, lewis in pairs if lewis]
+        return len(charges) < len(self.species) or sum(charges) == 0
 
     def _lewis(self, members: Ints) -> Lewis | None:
         numbers = self.crystal.numbers[members]
@@ -136,8 +151,4 @@ class Makeup:
     @property
     def is_incomplete(self) -> bool:
         """Whether atoms lack bonds, or the ions' charges do not balance, as when hydrogens are missing."""
-        known = [(kind.copies, lewis) for kind, lewis in zip(self.species, self.lewis, strict=True) if lewis]
-        unbalanced = (
-            len(known) == len(self.species) and sum(count * lewis.charge for count, lewis in known) != 0
-        )
-        return unbalanced or any(lewis.open_valences for _, lewis in known)
+        return not self._is_balanced or any(lewis and lewis.open_valences for lewis in self._each_lewis)

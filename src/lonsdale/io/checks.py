@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from itertools import chain
 
 import numpy as np
 from ase import Atoms
@@ -54,6 +55,13 @@ def check_structure(atoms: Atoms) -> None:
         raise Flaw(f"a position is not finite, or is beyond {_FARTHEST:g} Å")
     if not atoms.numbers.all():
         raise Flaw("unknown element X")
+    # ASE keeps partial occupancies beside whole atoms: in a column, or by site and element.
+    by_site = atoms.info.get("occupancy")
+    sites = [site for site in by_site.values() if isinstance(site, dict)] if isinstance(by_site, dict) else []
+    columns = [atoms.arrays.get(name, ()) for name in ("occupancy", "occupancies")]
+    for share in chain(*(site.values() for site in sites), *columns):
+        if isinstance(share, float) and 0 < share < 0.998:
+            raise Flaw(f"disorder: a site has occupancy {share:g}", "disorder")
     check_overlaps(Crystal.from_atoms(atoms))
 
 

@@ -10,9 +10,9 @@ import numpy as np
 from ase import Atoms
 from gemmi import cif
 
-from lonsdale.arrays import Floats
+from lonsdale.arrays import Floats, Ints
 from lonsdale.io import space_groups
-from lonsdale.io.checks import lattice_from, stated_formula
+from lonsdale.io.checks import check_cell, lattice_from, stated_formula
 from lonsdale.io.cif_writing import CELL_TAGS, INFO_TAG
 from lonsdale.io.expansion import Listing, expand
 from lonsdale.io.faults import Flaw
@@ -115,7 +115,7 @@ def parse(text: str, where: str, check: bool) -> Atoms:
     except Flaw as flaw:
         if flaw.kind == "errors" and info.get("disordered"):
             flaw = Flaw(f"disorder: {flaw.cause}", "disorder")
-        flaw.info, flaw.numbers = info, elements
+        flaw.info, flaw.numbers = info | ({"disordered": True} if flaw.kind == "disorder" else {}), elements
         raise flaw from None
 
 
@@ -137,7 +137,7 @@ def _listing(block: _Block, where: str, formula: dict[int, float] | None, info: 
         raise Flaw("the columns of its atom sites are incomplete: they differ in length")
     labels = [label or kind for label, kind in zip(labels, types, strict=True)]
     shares = _values([value or "1" for value in occupancies])
-    if (abs(shares - 1) > 0.002).any() or any(re.fullmatch(r"-?[1-9]\d*", group) for group in set(groups)):
+    if any(re.fullmatch(r"-?[1-9]\d*", group) for group in set(groups)):
         info["disordered"] = True
     # Dummy sites mark centroids, or atoms that were never found.
     rows = [row for row, flag in enumerate(flags) if flag.lower() != "dum" and shares[row] != 0]
@@ -155,13 +155,59 @@ def _listing(block: _Block, where: str, formula: dict[int, float] | None, info: 
         lattice,
         labels,
         np.array(elements_of_sites(labels, [types[row] for row in rows], *known)),
-        coordinates if frame == "fract" else coordinates @ np.linalg.inv(lattice),
+        coordinates if frame == "fract" else _fractional(block, coordinates, lattice),
         shares[rows],
         formula,
-        block.stated("_cell_formula_units_z"),
+        _formula_units(block, formula),
         block.stated("_cell_volume"),
+        multiplicities=_multiplicities(block, rows),
         info=info,
     )
+
+
+def _formula_units(block: _Block, formula: dict[int, float] | None) -> float | None:
+    """Z, except that pymatgen's sum is the whole cell: Z times its structural formula."""
+    units = block.stated("_cell_formula_units_z")
+    unit = stated_formula(block.text("_chemical_formula_structural")) or {}
+    if (
+        units
+        and formula
+        and unit.keys() == formula.keys()
+        and all(abs(units * unit[z] - formula[z]) < 0.01 for z in unit)
+    ):
+        return 1.0
+    return units
+
+
+def _multiplicities(block: _Block, rows: list[int]) -> Ints | None:
+    column = block.column("_atom_site_site_symmetry_multiplicity", "_atom_site_symmetry_multiplicity")
+    if len(column) <= rows[-1] or not all(value.isdecimal() and len(value) < 9 for value in column):
+        return None
+    return np.array(list(map(int, column)))[rows]
+
+
+def _fractional(block: _Block, cartesian: Floats, lattice: Floats) -> Floats:
+    """By the file's own transformation, if it gives one; else a lies along x and b in the xy plane."""
+    for kind in ("cartn_tran", "cartn_transf", "fract_tran", "fract_transf"):
+        for pattern in ("_{}{}", "[{}][{}]"):
+            entries = [
+                block.text(f"_atom_sites_{kind}_matrix{pattern.format(i, j)}") for i in "123" for j in "123"
+            ]
+            if all(entries):
+                matrix = numbers(entries).reshape(3, 3)
+                check_cell(matrix)
+                shift = numbers(
+                    [
+                        block.text(f"_atom_sites_{kind}_vector_{i}", f"_atom_sites_{kind}_vector[{i}]") or "0"
+                        for i in "123"
+                    ]
+                )
+                return (
+                    cartesian @ matrix.T + shift
+                    if "fract" in kind
+                    else (cartesian - shift) @ np.linalg.inv(matrix).T
+                )
+    return cartesian @ np.linalg.inv(lattice)
 
 
 def _values(fields: list[str]) -> Floats:
@@ -182,6 +228,7 @@ def _settings(block: _Block, lattice: Floats, where: str) -> list[Setting]:
         "_symmetry_space_group_name_h-m",
         "_space_group_name_h-m_full",
         "_space_group_name_h-m_ref",
+        "_space_group",
     )
     index = block.text("_space_group_it_number", "_symmetry_int_tables_number")
     code = block.text("_space_group_it_coordinate_system_code")
@@ -189,6 +236,7 @@ def _settings(block: _Block, lattice: Floats, where: str) -> list[Setting]:
     if not named and index and (listed is not None or not symbol):
         named = space_groups.from_symbol(index, code)
     if listed is None:
+        space_groups.check_agreement(hall, symbol, index)
         if not named and (given := hall or symbol or index):
             raise Flaw(f"unknown space group {given!r}, and no symmetry operations")
         if not named:
@@ -214,7 +262,7 @@ def _metadata(block: _Block) -> dict[str, Any]:
     info = {
         "stated_formula": " ".join(block.text("_chemical_formula_sum").split()),
         "stated_Z": int(units) if units and units.is_integer() else units,
-        "R_factor": r_factor / 100 if r_factor and r_factor > 1 else r_factor,  # some give per cent
+        "R_factor": as_fraction(r_factor),
         "temperature_K": next(filter(None, temperatures), None),
         "error_flag": flag if flag in ("errors", "retracted") else None,
     }
@@ -227,6 +275,11 @@ def _metadata(block: _Block) -> dict[str, Any]:
         except (ValueError, AttributeError):
             raise Flaw(f"{INFO_TAG} is damaged") from None
     return {key: value for key, value in info.items() if value}
+
+
+def as_fraction(r_factor: float | None) -> float | None:
+    """Some give an R factor in per cent."""
+    return r_factor / 100 if r_factor and r_factor > 1 else r_factor
 
 
 def kelvin(text: str) -> float | None:

@@ -56,6 +56,11 @@ def parse(text: str, where: str, check: bool) -> Atoms:
         lattice = alat * _bravais(ibrav, celldm)
     else:
         unit, lines = _card(text, "CELL_PARAMETERS", 3)
+        if pasted := re.search(r"(?i)CELL_PARAMETERS.*alat[ \t]*=[ \t]*([\d.]+)", text):  # as pw.x prints it
+            if alat and abs(alat - number(pasted[1]) * BOHR) > 1e-4:
+                raise Flaw("the cell is ambiguous: CELL_PARAMETERS and &SYSTEM give different values of alat")
+            alat = alat or number(pasted[1]) * BOHR
+        unit = "" if unit in ("cubic", "hexagonal") else unit
         lattice = rows_of_numbers(lines, "CELL_PARAMETERS") * _length(
             unit or ("alat" if alat else "bohr"), alat
         )
@@ -67,7 +72,8 @@ def parse(text: str, where: str, check: bool) -> Atoms:
     coordinates = np.array([[_value(field) for field in fields[1:4]] for fields in lines]).reshape(-1, 3)
     alat = alat or float(np.linalg.norm(lattice[0]))
     positions = coordinates @ lattice if unit == "crystal" else coordinates * _length(unit or "alat", alat)
-    atoms = Atoms([_element(fields[0]) for fields in lines], positions=positions, cell=lattice, pbc=True)
+    elements = {label: _element(label, text) for label in {fields[0] for fields in lines}}
+    atoms = Atoms([elements[fields[0]] for fields in lines], positions=positions, cell=lattice, pbc=True)
     if any(len(fields) >= 7 for fields in lines):
         fix(
             atoms, np.array([[flag != "0" for flag in [*fields[4:7], "1", "1", "1"][:3]] for fields in lines])
@@ -77,7 +83,7 @@ def parse(text: str, where: str, check: bool) -> Atoms:
 
 def _card(text: str, name: str, count: int) -> tuple[str, list[list[str]]]:
     """Its unit, and its lines as fields."""
-    if not (match := re.search(rf"(?im)^[ \t]*{name}[ \t({{]*(\w*).*", text)):
+    if not (match := re.search(rf"(?im)^[ \t]*{name}[ \t({{=]*(\w*).*", text)):
         raise Flaw(f"truncated or incomplete: there is no {name} card, so the cell or its atoms are unknown")
     filled = filter(None, (line.replace(",", " ").split() for line in text[match.end() :].splitlines()))
     lines = list(takewhile(lambda fields: len(fields) > 1 and not _CARDS.match(fields[0]), filled))
@@ -99,11 +105,16 @@ def _length(unit: str, alat: float) -> float:
     return lengths[unit]
 
 
-def _element(label: str) -> int:
-    """A label is a symbol with a letter, a digit or a suffix after it: Fe1, C_h, Oa."""
-    if found := atomic_number(label[:2]) or atomic_number(label[0]):
-        return found
-    raise Flaw(f"unknown element {label[:40]}")
+def _element(label: str, text: str) -> int:
+    """A label is a symbol with anything after it, so Ca may be carbon: its pseudopotential decides."""
+    readings = [number for number in map(atomic_number, (label[:2], label[0])) if number]
+    if not readings:
+        raise Flaw(f"unknown element {label[:40]}")
+    species = re.search(rf"(?im)^[ \t]*{re.escape(label)}[ \t]+([-.\d]\S*)[ \t]+([a-z]+)\S*[ \t]*$", text)
+    if species and (named := atomic_number(species[2])) in readings:
+        return named
+    mass = number(species[1]) if species else 0.0
+    return next((z for z in readings if abs(atomic_masses[z] - mass) < 0.1 and mass > 1.0), readings[0])
 
 
 def _value(field: str) -> float:
@@ -119,7 +130,9 @@ def _value(field: str) -> float:
         return number(field)
     except Flaw as flaw:
         try:
-            return evaluate(ast.parse(field[:100].replace("^", "**"), mode="eval").body)
+            return evaluate(
+                ast.parse(field[:100].lower().replace("d", "e").replace("^", "**"), mode="eval").body
+            )
         except (SyntaxError, AttributeError, KeyError, TypeError, ValueError, ArithmeticError):
             raise flaw from None
 

@@ -31,6 +31,7 @@ class Listing:
     formula: dict[int, float] | None = None
     units: float | None = None  # Z
     volume: float | None = None  # Å³
+    multiplicities: Ints | None = None
     # SHELX divides an occupancy by the order of its site's symmetry.
     shares_occupancy: bool = False
     info: dict[str, Any] = field(default_factory=dict)
@@ -54,7 +55,12 @@ def expand(listing: Listing, settings: list[Setting], check: bool) -> Atoms:
     (chosen, crystal), *others = cells.items()
     if rival := next((name for name, other in others if not _same_atoms(crystal, other)), None):
         # Convention settles the choice of axes, but not that of an origin.
-        if chosen != fitting[0].name or LISTED in cells or any(":" in name for name in cells):
+        if LISTED in cells:
+            raise Flaw(
+                f"its symmetry is ambiguous: it lists too few operations for {rival}; list them all, or none",
+                "errors",
+            )
+        if chosen != fitting[0].name or any(":" in name for name in cells):
             raise Flaw(
                 f"its symmetry is ambiguous: {chosen} and {rival} both fit, and give different crystals; "
                 "state the setting or origin choice, or list all the operations"
@@ -128,6 +134,16 @@ def _expanded(listing: Listing, setting: Setting, check: bool) -> Crystal:
             raise Flaw(f"{overlap}, and {mismatch}", "errors") from None
         raise
     check_overlaps(crystal, labels)
+    # Under the same name, older programs give the order of a site's symmetry, or always one.
+    if check and listing.multiplicities is not None and (stated := listing.multiplicities[sites]).max() > 1:
+        wrong = stated * shared != n_operations
+        if wrong.any() and (stated != shared).any() and not (listing.formula and listing.units):
+            first = wrong.argmax()
+            raise Flaw(
+                f"site {labels[first]} has a multiplicity of {stated[first]}, "
+                f"but the symmetry gives {n_operations / shared[first]:g}",
+                "errors",
+            )
     return crystal
 
 

@@ -10,6 +10,7 @@ from typing import Any, TextIO
 import numpy as np
 from ase import Atoms
 from ase.calculators.singlepoint import SinglePointCalculator
+from ase.data import chemical_symbols
 from ase.stress import full_3x3_to_voigt_6_stress
 
 from lonsdale.io.constraints import fix
@@ -90,7 +91,10 @@ def _frame(info: dict[str, Any], lines: list[str]) -> Atoms:
     columns = {
         name: _column(fields, width, *place) for name, place in layout.items() if name not in ("species", "z")
     }
-    names = fields[layout.get("species", layout.get("z", (0,)))[0] :: width]
+    if "species" in layout:
+        names = fields[layout["species"][0] :: width]
+    else:
+        names = [_symbol(field) for field in fields[layout["z"][0] :: width]]
     pbc = np.ravel(info.pop("pbc", True))
     if pbc.dtype.kind not in "bi" or len(pbc) not in (1, 3):
         raise Flaw("pbc must be three of T and F")
@@ -100,11 +104,6 @@ def _frame(info: dict[str, Any], lines: list[str]) -> Atoms:
         cell=np.reshape(lattice, (3, 3)),
         pbc=pbc.repeat(3 // len(pbc)),
     )
-    occupancies = columns.get("occupancy", columns.get("occupancies"))
-    if occupancies is not None and occupancies.dtype.kind == "f" and (occupancies < 0.998).any():
-        raise Flaw(
-            f"disorder: atom {occupancies.argmin() + 1} has occupancy {occupancies.min():g}", "disorder"
-        )
     if "move_mask" in columns:
         fix(atoms, np.broadcast_to(columns.pop("move_mask").reshape(len(atoms), -1), (len(atoms), 3)) != 0)
     results = {key: columns.pop(key) for key in PER_ATOM_RESULTS if key in columns}
@@ -121,6 +120,14 @@ def _frame(info: dict[str, Any], lines: list[str]) -> Atoms:
     if results:
         atoms.calc = SinglePointCalculator(atoms, **results)
     return atoms
+
+
+def _symbol(number: str) -> str:
+    return (
+        chemical_symbols[int(number)]
+        if number.isdecimal() and len(number) < 4 and int(number) < 119
+        else number
+    )
 
 
 @lru_cache(64)

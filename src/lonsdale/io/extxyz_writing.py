@@ -22,7 +22,11 @@ _COLUMN_TYPES = {"f": ("R", "%16.10f"), "i": ("I", "%d"), "u": ("I", "%d"), "b":
 
 def format_frame(atoms: Atoms) -> str:
     """With its ``info``, its arrays and its calculator's results, as ASE reads them."""
-    info = dict(atoms.info)
+    # A label may bear the name of one of the format's own keys.
+    info = {
+        f"stated_{key}" if str(key).lower() in ("lattice", "properties", "pbc") else key: value
+        for key, value in atoms.info.items()
+    }
     columns = {"pos": atoms.positions} | {
         k: v for k, v in atoms.arrays.items() if k not in ("numbers", "positions")
     }

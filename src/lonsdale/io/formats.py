@@ -18,23 +18,20 @@ class Format(NamedTuple):
     parse: Callable[[Any, str, bool], Atoms]  # a piece, its name for messages, and whether to check it
     write: Callable[[Atoms, int], str]  # a structure and its place in the file, from 1
     checks_overlaps: bool = False  # itself, so that it can name the sites
-
-    @property
-    def holds_many(self) -> bool:
-        return self.split is not whole_text
+    holds_many: bool = True  # when written
 
 
 def _alone(write: Callable[[Atoms], str]) -> Callable[[Atoms, int], str]:
     return lambda atoms, serial: write(atoms)
 
 
-_VECTOR = r"\s*(?:[-+]?[.\d]\S*[ \t]+){2}[-+]?[.\d].*\n"
 POSCAR = Format(
     (".vasp", ".poscar", ".contcar"),
-    rf"\A.*\n[ \t]*[-.\d].*\n(?:{_VECTOR}){{3}}(?:.*\n){{1,3}}[ \t]*(?:dir|car)",
-    whole_text,
+    poscar.HEADER,
+    poscar.split,
     poscar.parse,
     _alone(poscar.format_structure),
+    holds_many=False,
 )
 FORMATS = (
     Format((".cif",), r"^[ \t]*data_", cif.split, cif.parse, cif_writing.format_structure, True),
@@ -53,7 +50,14 @@ FORMATS = (
         _alone(shelx.format_structure),
         True,
     ),
-    Format((".pwi",), r"^[ \t]*&system\b", whole_text, espresso.parse, _alone(espresso.format_structure)),
+    Format(
+        (".pwi",),
+        r"^[ \t]*&system\b",
+        whole_text,
+        espresso.parse,
+        _alone(espresso.format_structure),
+        holds_many=False,
+    ),
     POSCAR,
 )
 
@@ -73,8 +77,12 @@ def format_by_content(path: Path) -> Format | None:
     found = next(
         (kind for kind in FORMATS if re.search(kind.signature, head, re.IGNORECASE | re.MULTILINE)), None
     )
-    if found is POSCAR and re.search(r"(?i)configuration\s*=", head):
-        return None  # an XDATCAR
+    if (
+        "XDATCAR" in path.name
+        or "OUTCAR" in path.name
+        or re.match("CHG|LOCPOT|ELFCAR|PARCHG|AECCAR", path.name)
+    ):
+        return None  # they hold a POSCAR's header, but are ASE's to read, if anyone's
     return found or (POSCAR if is_named_poscar(path) else None)
 
 

@@ -1,7 +1,9 @@
 """VASP's POSCAR and CONTCAR."""
 
 import re
-from itertools import groupby, takewhile
+from collections.abc import Iterator
+from itertools import groupby, pairwise, takewhile
+from typing import TextIO
 
 import numpy as np
 from ase import Atoms
@@ -19,7 +21,22 @@ from lonsdale.io.text import (
     format_vector,
     numbers,
     rows_of_numbers,
+    whole_text,
 )
+
+_VECTOR = r"[ \t]*(?:[-+]?[.\d]\S*[ \t]+){2}[-+]?[.\d].*\n"
+# From the comment to the kind of coordinates.
+HEADER = rf"^.*\n[ \t]*[-.\d].*\n(?:{_VECTOR}){{3}}(?![ \t]*[-+]?\d*\.)(?:.*\n){{1,3}}?[ \t]*(?:dir|car)"
+
+
+def split(stream: TextIO) -> Iterator[tuple[str, str]]:
+    """USPEX, and `cat`, join files end to end."""
+    ((_, text),) = whole_text(stream)
+    if re.search(r"(?im)^[ \t]*direct[ \t]+configuration[ \t]*=[ \t]*2\b", text):
+        raise Flaw("it holds the frames of an XDATCAR; put XDATCAR in its name, with no extension")
+    starts = [match.start() for match in re.finditer(HEADER, text, re.IGNORECASE | re.MULTILINE)]
+    for start, end in pairwise([0, *starts[1:], len(text)]):
+        yield "", text[start:end]
 
 
 def parse(text: str, where: str, check: bool) -> Atoms:
@@ -46,7 +63,7 @@ def parse(text: str, where: str, check: bool) -> Atoms:
         )
     is_selective = place < len(lines) and lines[place][0][0] in "sS"
     mode, body = lines[place + is_selective :][:1], lines[place + is_selective + 1 :]
-    if not counts or not mode or mode[0][0][0] not in "dDcCkK":
+    if not counts or not mode or mode[0][0][0] not in "dDfFcCkK":
         raise Flaw(
             "truncated or incomplete: the counts of atoms, then Direct or Cartesian, must follow the species"
         )
@@ -59,8 +76,13 @@ def parse(text: str, where: str, check: bool) -> Atoms:
     if len(body) > n_atoms and len(rows[last_line + 1]) >= 3 and _is_numeric(rows[last_line + 1][0]):
         raise Flaw(f"it lists more positions than the {n_atoms} atoms that its counts add up to")
     coordinates = rows_of_numbers(body[:n_atoms], "the positions")
-    species = [element(name) for name in names] or _species_of_comment(comment, counts)
-    positions = coordinates @ lattice if mode[0][0][0] in "dD" else coordinates
+    # VASP 4 files name no species. By custom they follow each position, or begin the comment.
+    trailing = [fields[3 + 3 * is_selective :][:1] for fields in body[:n_atoms]]
+    if not names and all(field and atomic_number(field[0]) for field in trailing):
+        species, counts = [atomic_number(field[0]) for field in trailing], [1] * n_atoms
+    else:
+        species = [element(name) for name in names] or _species_of_comment(comment, counts)
+    positions = coordinates @ lattice if mode[0][0][0] in "dDfF" else coordinates
     atoms = Atoms(np.repeat(species, counts), positions=positions * scale, cell=lattice * scale, pbc=True)
     if is_selective:
         flags = [[flag.lstrip(".")[:1] in "tT" for flag in fields[3:6]] for fields in body[:n_atoms]]
@@ -96,7 +118,7 @@ def _scale(fields: list[str], lattice: Floats) -> Floats:
 
 
 def _species_of_comment(comment: str, counts: list[int]) -> list[int]:
-    """VASP 4 files name no species, but by custom the comment begins with them, or with a formula."""
+    """From a list of symbols or a formula. B1 is a kind of structure, unless there is one atom."""
     words = comment.replace(",", " ").split()
     symbols = list(takewhile(lambda word: word.istitle() and atomic_number(word), words))
     if len(symbols) == len(counts):
@@ -107,7 +129,8 @@ def _species_of_comment(comment: str, counts: list[int]) -> list[int]:
         for symbol, amount in re.findall(r"([A-Z][a-z]?)(\d*)", formula)
     ]
     ratios = {count / (amount or np.inf) for (_, amount), count in zip(parts, counts, strict=False)}
-    if len(parts) == len(counts) and len(ratios) == 1 and all(number for number, _ in parts):
+    is_type = re.fullmatch(r"[A-Z]\d+", formula) and ratios != {1}
+    if len(parts) == len(counts) and len(ratios) == 1 and not is_type and all(number for number, _ in parts):
         return [number for number, _ in parts]
     raise Flaw("it names no species: add a line of element symbols above the counts")
 

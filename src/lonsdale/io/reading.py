@@ -170,10 +170,6 @@ def _checked_copy(source: Atoms, where: str) -> Atoms:
     atoms = source.copy()
     atoms.calc = source.calc
     _check(atoms)
-    # ASE keeps partial occupancies beside whole atoms.
-    shares = [share for site in atoms.info.get("occupancy", {}).values() for share in site.values()]
-    if min([*shares, *atoms.arrays.get("occupancy", ())], default=1) < 0.998:
-        raise Flaw("disorder: a site has partial occupancy", "disorder")
     return atoms
 
 

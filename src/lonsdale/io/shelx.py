@@ -97,6 +97,8 @@ def _cards(text: str) -> tuple[dict[str, list[list[str]]], list[list[str]], dict
         if word in _INSTRUCTIONS:
             cards.setdefault(word, []).append(fields[1:])
             in_fragment = word == "FRAG" or (in_fragment and word != "FEND")
+            if word == "MOVE":
+                raise Flaw("MOVE is not supported; use the .res that SHELXL wrote from this file")
             if word == "PART":
                 part_occupancy = fields[2] if len(fields) > 2 else None
                 if fields[1:2] != ["0"]:

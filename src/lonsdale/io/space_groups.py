@@ -14,6 +14,7 @@ from lonsdale.io.text import number
 
 LISTED = "the listed operations"
 _MOST_OPERATIONS = 4096
+_TABLE = list(gemmi.spacegroup_table_itb())
 _TERM = re.compile(r"([-+]?)([\d.]+(?:/[\d.]+)?)?\*?([xyz]?)(?:/(\d+))?")
 
 
@@ -94,7 +95,7 @@ def from_symbol(symbol: str, code: str = "") -> list[Setting]:
     suffix = suffix or (code[:1].upper() if code[:1] in ("1", "2", "h", "r") else "")
     qualifier = code.lstrip("12hr")
     found = gemmi.find_spacegroup_by_name(name) if name.isascii() and name.strip("0") else None
-    table = list(gemmi.spacegroup_table_itb())
+    table = _TABLE
     if name.isdecimal():
         groups = [g for g in table if g.number == int(name[:4]) and qualifier in ("", g.qualifier or "abc")]
     else:
@@ -112,18 +113,30 @@ def from_symbol(symbol: str, code: str = "") -> list[Setting]:
     ]
 
 
+def check_agreement(hall: str, symbol: str, index: str) -> None:
+    """A file's Hall symbol, Hermann–Mauguin symbol and number must not name different groups."""
+    meanings = {text: {setting.name for setting in from_symbol(text)} for text in (symbol, index) if text}
+    if hall and from_hall(hall):
+        group = gemmi.find_spacegroup_by_ops(gemmi.symops_from_hall(hall.replace("_", " ")))
+        meanings[hall] = {group.xhm()} if group else set()
+    known = {text: names for text, names in meanings.items() if names}
+    if len(known) > 1 and not set.intersection(*known.values()):
+        raise Flaw(f"its space group is given as {' and as '.join(known)}, which disagree", "errors")
+
+
 def _without_ones(symbol: str) -> str:
     return "".join(part for part in symbol.lower().split() if part != "1")
 
 
 def _tidied(symbol: str) -> tuple[str, str]:
     """The short symbol as gemmi knows it, and the choice of origin or axes, if any."""
-    name = re.sub(r"\s*\((?:No|#).*", "", symbol, flags=re.IGNORECASE)
+    # A number in brackets says no more, and the cell says whether axes are hexagonal.
+    name = re.sub(r"(?i)\s*\((?:No|#).*|\s+\(\d+\)$|\s+(?:HR|RH)$", "", symbol)
     name = re.sub(r"(?<=[2346])(?:\((\d)\)|_(\d)|~(\d)~)", lambda m: m[1] or m[2] or m[3], name)
     name, suffix = name.replace("_", " ").strip(), ""
     # The ICSD marks origin choices 1 and 2 with S and Z.
     if match := re.fullmatch(
-        r"(.{2,}?)\s*(?::\s*([12HR])|\(origin choice ([12])\)|([SZHR]))", name, re.IGNORECASE
+        r"(.{2,}?)\s*(?:(?::\s*|\sO)([12HR])|\(origin choice ([12])\)|([SZHR]))", name, re.IGNORECASE
     ):
         name, suffix = (
             match[1],

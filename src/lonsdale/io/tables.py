@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import logging
 import re
 import zlib
 from collections.abc import Iterable, Iterator
@@ -14,6 +15,7 @@ from unicodedata import normalize
 from lonsdale.errors import LonsdaleError
 from lonsdale.io.table_writing import without_guard
 
+_LOG = logging.getLogger("lonsdale")
 MAX_TABLE_BYTES = 500 * 10**6
 _HEADER_WITHIN = 200  # rows of titles and notes that may come first
 _MISSING = frozenset(["", "-", "–", "—", "?", "na", "n/a", "#n/a", "nan", "null", "none", "n.a.", "n.d."])
@@ -110,7 +112,7 @@ def _table(rows: _Rows) -> Table:
     if len(set(named)) < len(named):
         raise LonsdaleError(f"two columns are named {next(name for name in named if named.count(name) > 1)}")
     width = max(place for place, name in enumerate(header) if name) + 1
-    body = []
+    body: _Rows = []
     for line, cells in rows[1:]:
         texts = [_text(cell) for cell in cells]
         # Empty rows, a header repeated on each page, and notes of one cell hold no labels.
@@ -162,6 +164,8 @@ def _tidied(cell: Any) -> str | float | None:
     if isinstance(cell, int | float) and not isinstance(cell, bool):
         return float(cell)
     text = _GROUPING.sub("", normalize("NFKC", _text(cell)).lower())
+    # 1.5(2) is a value with its uncertainty, and a spreadsheet saves 0.032 as 3.2%.
+    text = re.sub(r"(?<=\d) ?%$", "e-2", re.sub(r"(?<=\d)\(\d+\)", "", text))
     return None if text in _MISSING else text.replace("−", "-").replace("–", "-")
 
 
@@ -183,4 +187,6 @@ def _marks(name: str, cells: list[str | float | None], lines: list[int]) -> list
         raise LonsdaleError(
             f"line {odd[0][0]}: {odd[0][1]!r} is not a number like the others in the column {name}"
         )
+    if 2 * len(odd) <= len(present):
+        _LOG.warning("the column %s is kept as text: line %d has %r", name, *odd[0])
     return []

@@ -120,9 +120,8 @@ def element(name: str) -> int:
     letters = re.match("[A-Za-z]*", name)
     if letters and (found := atomic_number(letters[0])):
         return found
-    if name.isdecimal() and 0 < int(name[:4]) < 119:
-        return int(name)
-    raise Flaw(f"unknown element {name[:40]}")
+    hint = ": a type's number names none; give symbols, or a column Z:I:1" * name.isdecimal()
+    raise Flaw(f"unknown element {name[:40]}{hint}")
 
 
 def format_vector(vector: Sequence[float]) -> str:

@@ -13,6 +13,7 @@ from ase.data import chemical_symbols
 from lonsdale.crystal.molecules import Makeup
 from lonsdale.errors import LonsdaleError
 from lonsdale.io.checks import stated_formula
+from lonsdale.io.cif import as_fraction
 from lonsdale.io.faults import Flaw
 from lonsdale.io.text import atomic_number
 from lonsdale.workflows.describing import Facts
@@ -122,7 +123,7 @@ def _tests(filters: Filters) -> Iterator[tuple[str, Callable[[_Candidate], Any]]
             ),
         )
     if (r_factor := filters.max_r_factor) is not None:
-        yield "R factor", lambda c: _above(c.stated("R_factor"), r_factor, "")
+        yield "R factor", lambda c: _above(as_fraction(c.stated("R_factor")), r_factor, "")
     if (temperature := filters.max_temperature) is not None:
         yield "temperature", lambda c: _above(c.stated("temperature_K"), temperature, " K")
     if (max_z := filters.max_z) is not None:
