@@ -1,5 +1,6 @@
 """Crystals and potentials that tests share."""
 
+import os
 from pathlib import Path
 
 import ase.io
@@ -9,7 +10,9 @@ from ase.build import bulk, make_supercell
 from ase.spacegroup import crystal as from_wyckoff
 
 from lonsdale.crystal.cell import Crystal
+from lonsdale.engines.espresso.installation import find_installation
 from lonsdale.engines.nep.model import NepModel, universal_zbl
+from lonsdale.errors import LonsdaleError
 
 SHARED = Path(__file__).parents[2] / "shared"
 
@@ -97,3 +100,18 @@ def random_model(numbers=(8, 22, 38), degree=4, channels=5, cutoffs=(5.5, 4.0), 
         scales=rng.uniform(0.2, 1, size),
         zbl=universal_zbl(kinds, 1.1, 2.2),
     )
+
+
+def cmcm_c24():
+    sites = [(-0.67397, -0.34074, 0.56989), (0, -0.34751, 1.42327)]
+    return from_wyckoff("CC", sites, spacegroup=63, cellpar=[7.641, 4.361, 4.459, 90, 90, 90])
+
+
+def espresso():
+    """Skips the test where Quantum ESPRESSO is not installed, unless it was named."""
+    try:
+        return find_installation()
+    except LonsdaleError:
+        if "LONSDALE_PW" in os.environ:
+            raise
+        pytest.skip("needs Quantum ESPRESSO")

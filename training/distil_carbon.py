@@ -21,6 +21,7 @@ from lonsdale.crystal.identity import identify
 from lonsdale.crystal.known import family_of
 from lonsdale.crystal.neighbours import pairs_within
 from lonsdale.crystal.orbits import Orbits
+from lonsdale.crystal.supercells import supercell_of
 from lonsdale.crystal.wyckoff import Sites, expand
 from lonsdale.engines.frames import Frame, labelled
 from lonsdale.engines.nep.engine import NepEngine
@@ -104,7 +105,7 @@ def shaken(crystal: Crystal, rng: np.random.Generator, amount: float) -> Crystal
     while len(crystal.numbers) < 5 and rng.random() < 0.7:
         repeats = np.ones(3, int)
         repeats[rng.integers(3)] = 2
-        crystal = crystal.repeated(repeats)
+        crystal = supercell_of(crystal, np.diag(repeats))
     strain = rng.normal(0, 0.25 * amount, (3, 3))
     return crystal.strained((strain + strain.T) / 2).displaced(
         rng.normal(0, amount, crystal.fractional.shape)

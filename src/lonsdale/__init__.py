@@ -8,12 +8,15 @@ from lonsdale.errors import BatchError, LonsdaleError
 if TYPE_CHECKING:
     from lonsdale.engines.calculator import Calculator
     from lonsdale.workflows.converting import convert, read
+    from lonsdale.workflows.decks import vasp_decks
     from lonsdale.workflows.describing import info, molecules
     from lonsdale.workflows.fitting import fit_potential
+    from lonsdale.workflows.labelling import label
     from lonsdale.workflows.relaxing import relax
-    from lonsdale.workflows.run_folder import report
+    from lonsdale.workflows.reports import report
     from lonsdale.workflows.searching import search
     from lonsdale.workflows.selecting import select
+    from lonsdale.workflows.verifying import verify
 
 __version__ = "0.1.0"
 __all__ = [
@@ -23,12 +26,15 @@ __all__ = [
     "convert",
     "fit_potential",
     "info",
+    "label",
     "molecules",
     "read",
     "relax",
     "report",
     "search",
     "select",
+    "vasp_decks",
+    "verify",
 ]
 
 # Imported on first use, so that a command pays only for what it needs.
@@ -41,7 +47,10 @@ _HOMES = {
     "read": "workflows.converting",
     "select": "workflows.selecting",
     "relax": "workflows.relaxing",
-    "report": "workflows.run_folder",
+    "report": "workflows.reports",
+    "label": "workflows.labelling",
+    "vasp_decks": "workflows.decks",
+    "verify": "workflows.verifying",
     "search": "workflows.searching",
 }
 

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import lonsdale
-from lonsdale.cli import potentials, searching, structures
+from lonsdale.cli import potentials, searching, structures, verifying
 from lonsdale.cli.messages import say
 
 app = typer.Typer(
@@ -16,11 +16,14 @@ app = typer.Typer(
 )
 for _command in (
     searching.search,
+    verifying.verify,
     potentials.relax,
     structures.info,
     structures.convert,
     structures.select,
+    verifying.label,
     potentials.fit_potential,
+    verifying.vasp_decks,
     searching.report,
 ):
     app.command()(_command)

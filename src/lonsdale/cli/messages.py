@@ -1,12 +1,26 @@
 """Progress and tables, on standard error."""
 
+import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
+from typer import Exit
+
 
 def say(message: str) -> None:
     print(message, file=sys.stderr)
+
+
+@contextmanager
+def resumable() -> Iterator[None]:
+    """For work that the same command takes up again. A batch system's SIGTERM ends it as Ctrl-C does."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    except KeyboardInterrupt:
+        say("Stopped. The same command resumes.")
+        raise Exit(130) from None
 
 
 @contextmanager

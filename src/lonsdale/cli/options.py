@@ -14,3 +14,11 @@ Calculator = Annotated[str | None, Option(help="package.module:factory, which re
 WorkerCount = Annotated[int | None, Option(help="Threads to use.", show_default="all cores")]
 Labels = Annotated[Path | None, Option(help="A CSV, TSV or xlsx table to join on its id column.")]
 Check = Annotated[bool, Option(help="Refuse a structure that its file's formula, Z or volume contradicts.")]
+Pw = Annotated[
+    str | None, Option(help='pw.x, or a command such as "mpirun -n 8 pw.x".', show_default="found")
+]
+Pseudos = Annotated[Path | None, Option(help="A folder of PBE pseudopotentials.", show_default="SSSP")]
+Cutoff = Annotated[float | None, Option(help="Of pw.x's wave functions, in Ry.", show_default="converged")]
+KSpacing = Annotated[
+    float | None, Option(help="Of pw.x's k-points, in 1/Å with 2π.", show_default="0.28; 0.15 for a metal")
+]

@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Context, Exit, Option
+from typer import Argument, Context, Option
 
 import lonsdale
-from lonsdale.cli.messages import format_table, progress_bar, say
+from lonsdale.cli.messages import format_table, progress_bar, resumable, say
 from lonsdale.cli.options import Calculator, Potential, Pressure, WorkerCount
 
 _OBJECTIVES = "enthalpy, bulk, shear, youngs, hardness or density. The first objective sorts the results."
@@ -48,30 +48,26 @@ def search(
     Example: lonsdale search C --maximize youngs --out run
     """
     typed = list(context.params)  # in the order of the command line
-    try:
-        with progress_bar("Searching") as show:
-            run = lonsdale.search(
-                formula,
-                out,
-                atoms=atoms,
-                maximize=maximize or (),
-                minimize=minimize or (),
-                minimize_first=typed.index("minimize") < typed.index("maximize"),
-                window=window,
-                pressure=pressure,
-                method=method,
-                generations=generations,
-                population=population,
-                seconds=seconds,
-                seed=seed,
-                workers=workers,
-                potential=potential,
-                calculator=calculator,
-                progress=lambda share, candidates: show(share, f"{candidates} candidates"),
-            )
-    except KeyboardInterrupt:
-        say("Stopped. The same command resumes.")
-        raise Exit(130) from None
+    with resumable(), progress_bar("Searching") as show:
+        run = lonsdale.search(
+            formula,
+            out,
+            atoms=atoms,
+            maximize=maximize or (),
+            minimize=minimize or (),
+            minimize_first=typed.index("minimize") < typed.index("maximize"),
+            window=window,
+            pressure=pressure,
+            method=method,
+            generations=generations,
+            population=population,
+            seconds=seconds,
+            seed=seed,
+            workers=workers,
+            potential=potential,
+            calculator=calculator,
+            progress=lambda share, candidates: show(share, f"{candidates} candidates"),
+        )
     if run.structures:
         rows = [[cell.format(**best.info) for cell in _SHOWN.values()] for best in run.structures[:10]]
         print(format_table([list(_SHOWN), *rows]))
@@ -86,7 +82,7 @@ def search(
         say("Dropped: " + ", ".join(f"{n} {reason}" for reason, n in summary["dropped"].items() if n))
 
 
-def report(folder: Annotated[Path, Argument(help="A run folder.")]) -> None:
+def report(folder: Annotated[Path, Argument(help="The folder of a search or a verification.")]) -> None:
     """Write a run's report.html again.
 
     Example: lonsdale report run

@@ -59,12 +59,6 @@ class Crystal(NamedTuple):
         """With Cartesian displacements (n_atoms, 3) added."""
         return self._replace(fractional=self.fractional + displacements @ np.linalg.inv(self.lattice))
 
-    def repeated(self, repeats: Ints) -> "Crystal":
-        """A supercell, ``repeats`` (3,) times as long along each vector."""
-        cells = np.indices(repeats.tolist()).reshape(3, -1, 1).transpose(1, 2, 0)
-        fractional = (self.fractional + cells) / repeats
-        return Crystal.of(self.lattice * repeats[:, None], fractional, np.tile(self.numbers, len(cells)))
-
     def strained(self, strain: Floats) -> "Crystal":
         """With a (3, 3) strain applied to the cell and the atoms."""
         return self._replace(lattice=self.lattice + self.lattice @ strain)

@@ -21,12 +21,30 @@ TOLERANCE = 0.01  # Å
 os.environ.setdefault("SPGLIB_WARNING", "OFF")
 
 
+# The primitive vectors, in the conventional ones, of the P, C, A, I, R and F lattices.
+_PRIMITIVE_BASES = (
+    np.eye(3),
+    np.array([[1, -1, 0], [1, 1, 0], [0, 0, 2]]) / 2,
+    np.array([[2, 0, 0], [0, 1, -1], [0, 1, 1]]) / 2,
+    0.5 - np.eye(3),
+    np.array([[2, 1, 1], [-1, 1, 1], [-1, -2, 1]]) / 3,
+    (1 - np.eye(3)) / 2,
+)
+
+
 class Symmetry(NamedTuple):
     """The operations of a space group in one cell, centring included."""
 
     rotations: Floats  # (n_operations, 3, 3), acting on columns of fractional coordinates
     translations: Floats  # (n_operations, 3)
     images: Ints  # (n_operations, n_atoms) where each operation takes each atom
+
+    @classmethod
+    def of(cls, crystal: Crystal, rotations: Floats, translations: Floats) -> "Symmetry":
+        rotations, translations = np.ascontiguousarray(rotations), np.ascontiguousarray(translations)
+        return cls(
+            rotations, translations, _images(crystal.lattice, crystal.fractional, rotations, translations)
+        )
 
     @property
     def leaders(self) -> Ints:
@@ -37,6 +55,10 @@ class Symmetry(NamedTuple):
     def from_leader(self) -> Ints:
         """(n_atoms,) an operation that takes each atom's leader to it."""
         return np.asarray((self.images[:, self.leaders] == np.arange(self.images.shape[1])).argmax(axis=0))
+
+    def turns(self, lattice: Floats) -> Floats:
+        """(n_operations, 3, 3) the rotations as they act on columns of Cartesian coordinates."""
+        return np.asarray(lattice.T @ self.rotations @ np.linalg.inv(lattice).T)
 
     def orbits(self, crystal: Crystal) -> Orbits:
         fixed = (self.images == np.arange(self.images.shape[1])).T
@@ -52,20 +74,43 @@ class Standard(NamedTuple):
     crystal: Crystal
     space_group: int
     symmetry: Symmetry
+    rotation: Floats  # (3, 3) a row vector times this is that vector in the axes of the cell that was given
 
     @property
     def primitive_atoms(self) -> int:
-        centrings = (self.symmetry.rotations == np.eye(3)).all(axis=(1, 2)).sum()
-        return len(self.crystal.numbers) // int(centrings)
+        return len(self.crystal.numbers) // len(self._centrings)
+
+    @property
+    def _centrings(self) -> Ints:
+        return np.flatnonzero((self.symmetry.rotations == np.eye(3)).all(axis=(1, 2)))
+
+    @property
+    def primitive_basis(self) -> Floats:
+        """(3, 3) the primitive cell's vectors, as rows of fractional coordinates."""
+        shifts = self.symmetry.translations[self._centrings]
+        for basis in _PRIMITIVE_BASES:
+            steps = shifts @ np.linalg.inv(basis)
+            if abs(steps - steps.round()).max() < 1e-6 and abs(np.linalg.det(basis) * len(shifts) - 1) < 1e-6:
+                return basis
+        raise AssertionError("spglib's standard cells have no other centring")
+
+    def primitive(self) -> tuple[Crystal, Symmetry]:
+        """In the same Cartesian axes."""
+        basis, (lattice, fractional, numbers) = self.primitive_basis, self.crystal
+        inverse = np.linalg.inv(basis)
+        kept = np.unique(self.symmetry.images[self._centrings].min(axis=0))
+        crystal = Crystal.of(basis @ lattice, fractional[kept] @ inverse % 1.0, numbers[kept])
+        n_rotations = len(self.symmetry.rotations) // len(self._centrings)  # each centring's come together
+        rotations = (inverse.T @ self.symmetry.rotations[:n_rotations] @ basis.T).round()
+        return crystal, Symmetry.of(crystal, rotations, self.symmetry.translations[:n_rotations] @ inverse)
 
 
 def standardize(crystal: Crystal, tolerance: float = TOLERANCE) -> Standard:
     dataset = _analyse(crystal, tolerance)
     order = np.argsort(dataset.std_types, kind="stable")
     standard = Crystal.of(dataset.std_lattice, dataset.std_positions[order], dataset.std_types[order])
-    rotations, translations = operations_of(dataset.hall)
-    images = _images(standard.lattice, standard.fractional, rotations, translations)
-    return Standard(standard, dataset.number, Symmetry(rotations, translations, images))
+    symmetry = Symmetry.of(standard, *operations_of(dataset.hall))
+    return Standard(standard, dataset.number, symmetry, dataset.std_rotation_matrix)
 
 
 class Group(NamedTuple):

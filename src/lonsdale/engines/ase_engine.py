@@ -9,17 +9,21 @@ from ase.calculators.calculator import BaseCalculator
 
 from lonsdale.arrays import Floats, Ints
 from lonsdale.crystal.cell import Crystal
-from lonsdale.engines.engine import Evaluations
+from lonsdale.engines.engine import Evaluations, Precision
 from lonsdale.errors import LonsdaleError
 
 
 class AseEngine:
     """A calculator, or one made by ``package.module:factory``, used by one thread at a time.
 
-    Calculators keep state, and those that run a program share its folder.
+    Calculators keep state, and those that run a program share its folder. If ``strict``, what the
+    calculator raises becomes a `LonsdaleError`; otherwise that geometry alone is lost.
     """
 
-    def __init__(self, source: str | BaseCalculator) -> None:
+    precision = Precision(noise=1e-4, force=1e-3, stress=5e-3, max_steps=400, strain=0.004, displacement=0.01)
+
+    def __init__(self, source: str | BaseCalculator, strict: bool = False) -> None:
+        self.strict = strict
         self.factory = (
             source if isinstance(source, str) else f"{type(source).__module__}:{type(source).__name__}"
         )
@@ -48,7 +52,9 @@ class AseEngine:
         for index, geometry in enumerate(zip(lattices, fractional, strict=True)):
             try:
                 values = self._evaluate_one(Crystal(*geometry, numbers))
-            except Exception:  # a wild candidate may break any calculator; it alone is lost
+            except Exception as error:  # a wild candidate may break any calculator
+                if self.strict:
+                    raise LonsdaleError(f"the calculator failed: {_describe(error)}") from error
                 continue
             if all(np.isfinite(value).all() for value in values):
                 results.energies[index], results.gradients[index], results.virials[index] = values

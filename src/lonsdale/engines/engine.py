@@ -17,8 +17,21 @@ class Evaluations(NamedTuple):
     virials: Floats  # (m, 3, 3) eV, stress times volume, tension positive
 
 
+class Precision(NamedTuple):
+    """How smooth an engine's energies are: how far it can relax, and what steps give its derivatives."""
+
+    noise: float  # eV/atom by which a step that is really downhill may seem to rise
+    force: float  # eV/Å
+    stress: float  # GPa
+    max_steps: int
+    strain: float
+    displacement: float  # Å
+
+
 class Engine(Protocol):
     """Safe to call from several threads."""
+
+    precision: Precision
 
     def evaluate(self, lattices: Floats, fractional: Floats, numbers: Ints) -> Evaluations: ...
 

@@ -8,13 +8,14 @@ import numpy as np
 from lonsdale.crystal.cell import Crystal
 from lonsdale.crystal.identity import Identity, identify
 from lonsdale.crystal.orbits import Orbits
+from lonsdale.crystal.supercells import supercell_of
 from lonsdale.crystal.symmetry import TOLERANCE, Standard, standardize
 from lonsdale.engines.engine import Engine
 from lonsdale.errors import LonsdaleError
 from lonsdale.optimizer.relaxation import Relaxed, goal_at, relax_one
 from lonsdale.optimizer.stepper import CONVERGED, OUT_OF_STEPS
 from lonsdale.properties.hardness import hardness
-from lonsdale.properties.harmonic import UNIT_STRAINS, Harmonic, harmonic_response
+from lonsdale.properties.harmonic import SOFTEST_MODE, UNIT_STRAINS, Harmonic, harmonic_response
 from lonsdale.properties.holes import impossible_compression, impossible_geometry, impossible_moduli
 from lonsdale.properties.moduli import hill_moduli
 
@@ -23,8 +24,6 @@ _FALL = 5e-4  # eV/atom
 _NOISE = 1e-5  # eV/atom
 _SHORT_AXIS = 3.0  # Å
 _LOOSE_TOLERANCE = 0.1  # Å
-_SOFTEST_MODE = -0.005  # eV/Å²: finite differences in single precision are no better
-_SOFTEST_STRAIN = 0.02  # GPa: anything softer is no solid
 _RATTLE = 0.1  # Å, each coordinate's standard deviation
 
 
@@ -132,14 +131,14 @@ def _kind(standard: Standard) -> tuple[int, int]:
 
 def _along_soft_mode(crystal: Crystal, response: Harmonic) -> Crystal | None:
     """The crystal pushed off its saddle; None if it is on none."""
-    stiffnesses, strains = np.linalg.eigh(response.elastic)
-    if response.stiffnesses.min(initial=0.0) < _SOFTEST_MODE:
+    if response.is_stable:
+        return None
+    if response.stiffnesses.min(initial=0.0) < SOFTEST_MODE:
         mode = response.modes[0]
         crystal = crystal.displaced(0.2 * mode / np.linalg.norm(mode, axis=1).max())
-    elif stiffnesses[0] < _SOFTEST_STRAIN:
-        crystal = crystal.strained(0.06 * np.tensordot(strains[:, 0], UNIT_STRAINS, 1))
     else:
-        return None
+        softest = np.linalg.eigh(response.elastic).eigenvectors[:, 0]
+        crystal = crystal.strained(0.06 * np.tensordot(softest, UNIT_STRAINS, 1))
     # A little noise breaks whatever symmetry the mode leaves.
     return crystal.displaced(np.random.default_rng(0).normal(0, 0.02, crystal.fractional.shape))
 
@@ -148,7 +147,7 @@ def _rattled(crystal: Crystal) -> Iterator[Crystal]:
     """A positive Hessian does not rule out a dimple that the slightest shake would leave."""
     rng = np.random.default_rng(0)
     # The first trial doubles each short axis, along which a crystal would most like to buckle.
-    doubled = crystal.repeated(1 + (np.linalg.norm(crystal.lattice, axis=1) < _SHORT_AXIS))
+    doubled = supercell_of(crystal, np.diag(1 + (np.linalg.norm(crystal.lattice, axis=1) < _SHORT_AXIS)))
     for start in (doubled, crystal):
         strain = np.tensordot(rng.normal(0, _RATTLE / 5, 6), UNIT_STRAINS, 1)
         yield start.strained(strain).displaced(rng.normal(0, _RATTLE, start.fractional.shape))

@@ -1,6 +1,8 @@
 """Writing files so that a reader sees the old one or the new one, never a part."""
 
 import os
+import re
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -37,3 +39,17 @@ def refuse_to_overwrite(path: Path, overwrite: bool) -> None:
         raise LonsdaleError(f"{path} is a folder; --out takes the name of a file")
     if path.exists() and not overwrite:
         raise LonsdaleError(f"{path} exists; choose another --out, or add --overwrite")
+
+
+def make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        cause = "it is a file" if isinstance(error, FileExistsError) else error.strerror
+        raise LonsdaleError(f"cannot write to the folder {folder}: {cause}") from None
+
+
+def file_stem(serial: int, name: str) -> str:
+    """For the files of one structure of a batch: distinct and safe on any system, whatever its id."""
+    return f"{serial:03}_{re.sub(r'[^A-Za-z0-9.-]+', '_', name)[:60]}"

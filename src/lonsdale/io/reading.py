@@ -28,9 +28,13 @@ _COMPANIONS = frozenset(
 )
 
 
+def as_list(sources: Sources) -> list[Source]:
+    return [sources] if isinstance(sources, str | PathLike | Atoms) else list(sources)
+
+
 def read_each(sources: Sources, check: bool = True) -> Iterator[Atoms | Flaw]:
     """Each structure, or in its place the reason why it cannot be used, in constant memory."""
-    listed = [sources] if isinstance(sources, str | PathLike | Atoms) else list(sources)
+    listed = as_list(sources)
     names = Counter(Path(source).name for source in listed if not isinstance(source, Atoms))
     several_folders = sum(not isinstance(source, Atoms) and Path(source).is_dir() for source in listed) > 1
     for serial, source in enumerate(listed, 1):

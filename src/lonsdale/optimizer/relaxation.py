@@ -45,9 +45,15 @@ class Relaxed(NamedTuple):
     enthalpy: float  # eV/atom
 
 
-def goal_at(pressure: float, force: float = 0.01, stress: float = 0.1, max_steps: int = 300) -> Goal:
-    """Pressure and stress in GPa, force in eV/Å."""
-    return Goal(pressure * GPA, float(force), stress * GPA, max_steps)
+def goal_at(
+    pressure: float,
+    force: float = 0.01,
+    stress: float = 0.1,
+    max_steps: int = 300,
+    noise: float = NepEngine.precision.noise,
+) -> Goal:
+    """Pressure and stress in GPa, force in eV/Å, noise in eV/atom."""
+    return Goal(pressure * GPA, float(force), stress * GPA, max_steps, noise)
 
 
 def relax_batch(engine: Engine, batch: Orbits, goal: Goal) -> Outcomes:

@@ -38,7 +38,6 @@ _BOND_STIFFNESS = 45.0  # eV/Å² for one atom
 _CELL_STIFFNESS = 40.0  # eV per atom and unit strain squared
 _LONGEST_STEP = 0.35  # Å
 _STRAIN_LENGTH = 3.0  # Å: a strain counts as a step of this times itself
-_NOISE = 2e-6  # eV/atom by which single precision may raise the energy of a good step
 _VOLUME_RANGE = 8.0  # a cell that shrinks or swells by more has run away
 
 # Rows of `State.vectors`, and entries of `State.scalars`.
@@ -51,6 +50,7 @@ class Goal(NamedTuple):
     force: float  # eV/Å, on any atom
     stress: float  # eV/Å³, in any component
     max_steps: int
+    noise: float  # eV/atom by which a good step may raise the enthalpy
 
 
 class State(NamedTuple):
@@ -126,7 +126,7 @@ def advance(state: State, goal: Goal, energy: float, gradient: Floats, virial: F
     else:
         force = _project_forces(state, gradient)
         stress = _project_virial(state, virial, goal.pressure * volume) / volume
-        improved = enthalpy < scalars[_KEPT_ENTHALPY] + _NOISE
+        improved = enthalpy < scalars[_KEPT_ENTHALPY] + goal.noise
         if improved and force < goal.force and stress < goal.stress:
             return CONVERGED
         if scalars[STEPS] > 1:

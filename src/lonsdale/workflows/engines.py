@@ -15,22 +15,30 @@ PRESSURE_RANGE = (-50.0, 10_000.0)  # GPa
 
 
 def choose_engine(
-    potential: str | PathLike[str] | None, calculator: str | BaseCalculator | None, pressure: float
+    potential: str | PathLike[str] | None,
+    calculator: str | BaseCalculator | None,
+    pressure: float,
+    dft: Engine | None = None,
+    strict: bool = False,
 ) -> Engine:
-    """``pressure`` is the one in GPa that it must serve."""
-    if potential is not None and calculator is not None:
-        raise LonsdaleError("give --potential or --calculator, not both")
-    is_built_in = potential is None and calculator is None
+    """``pressure`` is the one in GPa to serve. If ``strict``, a calculator's failures are raised."""
+    options = {"--potential": potential, "--calculator": calculator, "--dft": dft}
+    given = [option for option, value in options.items() if value is not None]
+    if len(given) > 1:
+        raise LonsdaleError(f"give {given[0]} or {given[1]}, not both")
+    check_pressure(pressure, is_built_in=not given)
+    if dft is not None:
+        return dft
+    if calculator is not None:
+        return AseEngine(calculator, strict)
+    return NepEngine() if potential is None else NepEngine(Path(potential))
+
+
+def check_pressure(pressure: float, is_built_in: bool = False) -> None:
     low, high = CARBON_PRESSURES if is_built_in else PRESSURE_RANGE
     if not low <= pressure <= high:
-        why = (
-            ", where the built-in potential holds; beyond that, give --potential or --calculator"
-            * is_built_in
-        )
-        raise LonsdaleError(f"--pressure {pressure:g}: give GPa, from {low:g} to {high:g}{why}")
-    if calculator is not None:
-        return AseEngine(calculator)
-    return NepEngine() if potential is None else NepEngine(Path(potential))
+        why = ", where the built-in potential holds; beyond that, give --potential or --calculator"
+        raise LonsdaleError(f"--pressure {pressure:g}: give GPa, from {low:g} to {high:g}{why * is_built_in}")
 
 
 def fingerprint(engine: Engine) -> str:

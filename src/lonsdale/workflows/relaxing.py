@@ -49,11 +49,11 @@ def relax(
     fail, the others are written and a `BatchError` names the failures.
     """
     pressure = float(pressure)
-    engine = choose_engine(potential, calculator, pressure)
+    engine = choose_engine(potential, calculator, pressure, strict=True)
     if out is not None:
         refuse_to_overwrite(Path(out), overwrite)
     # Half the promised tolerances, so that rounding in a file or another program cannot break them.
-    goal = goal_at(pressure, 0.005, 0.05, _MAX_STEPS)
+    goal = goal_at(pressure, 0.005, 0.05, _MAX_STEPS, engine.precision.noise)
 
     def relax_or_explain(atoms: Atoms | LonsdaleError) -> Atoms | LonsdaleError:
         if isinstance(atoms, LonsdaleError):

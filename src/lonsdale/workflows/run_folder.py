@@ -2,7 +2,6 @@
 
 import json
 from collections import Counter
-from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,7 +17,7 @@ from lonsdale.exploration.objectives import COLUMNS
 from lonsdale.exploration.settings import Settings
 from lonsdale.io.cif_writing import format_block
 from lonsdale.io.extxyz_writing import format_frame
-from lonsdale.io.files import write_text
+from lonsdale.io.files import make_folder, write_text
 from lonsdale.io.table_writing import format_csv
 from lonsdale.jobs.store import Store, open_store
 from lonsdale.reporting.search_page import search_page
@@ -46,36 +45,28 @@ class Run(NamedTuple):
 
 def claim(folder: Path) -> None:
     """Make the folder, unless a search there would replace files that are not its own."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        taken = [] if (folder / STORE).exists() else [name for name in VIEWS if (folder / name).exists()]
-    except OSError as error:
-        cause = "it is a file" if isinstance(error, FileExistsError) else error.strerror
-        raise LonsdaleError(f"cannot write to the folder {folder}: {cause}") from None
+    make_folder(folder)
+    taken = [] if (folder / STORE).exists() else [name for name in VIEWS if (folder / name).exists()]
     if taken:
         raise LonsdaleError(f"{folder} holds {taken[0]} but no {STORE} to resume from; choose another --out")
 
 
-def report(folder: str | PathLike[str]) -> Path:
-    """Write a run folder's report.html again, and return its path."""
-    folder = Path(folder)
-    if not (folder / STORE).is_file():
-        raise LonsdaleError(f"{folder} is not a run folder: it has no {STORE}")
+def rewrite_page(folder: Path) -> None:
     with open_store(folder / STORE) as store:
         if store.get("settings") is None:
             raise LonsdaleError(f"the search in {folder} has not begun")
         entries = [Entry.from_json(record) for record in store.records()]
         ranked, summary = _tabulate(store, entries)
         _write_page(folder, summary, [row for row, _ in ranked])
-    return folder / "report.html"
 
 
 def write_views(folder: Path, store: Store, entries: list[Entry]) -> Run:
     ranked, summary = _tabulate(store, entries)
     rows, structures = [row for row, _ in ranked], []
+    pressure = summary["settings"]["pressure_GPa"]
     for row, finding in ranked:
         structures.append(finding.crystal.to_atoms())
-        structures[-1].info = dict(row)
+        structures[-1].info = row | ({"pressure_GPa": pressure} if pressure else {})
     write_text(folder / "results.csv", format_csv(RESULT_COLUMNS, rows))
     write_text(folder / "structures.extxyz", "".join(map(format_frame, structures)))
     write_text(folder / "suspect.extxyz", "".join(map(format_frame, _suspects(entries))))

@@ -10,7 +10,7 @@ from ase.data import chemical_symbols
 
 from lonsdale.arrays import Floats, Ints
 from lonsdale.crystal.neighbours import MAX_NEIGHBOURS
-from lonsdale.engines.engine import Evaluations
+from lonsdale.engines.engine import Evaluations, Precision
 from lonsdale.engines.nep.evaluation import evaluate_many
 from lonsdale.engines.nep.layout import Potential, Workspace, lay_out, new_workspace
 from lonsdale.engines.nep.model import NepModel, read_model
@@ -22,6 +22,10 @@ _LAYOUTS_KEPT = 32  # a batch may hold thousands of different sets of elements
 
 
 class NepEngine:
+    precision = Precision(
+        noise=2e-6, force=5e-4, stress=2e-3, max_steps=3000, strain=0.002, displacement=0.005
+    )
+
     def __init__(self, source: Path | NepModel = CARBON_POTENTIAL) -> None:
         self.path = None if isinstance(source, NepModel) else source
         self.model = source if isinstance(source, NepModel) else read_model(source)
@@ -55,5 +59,9 @@ class NepEngine:
             layouts[elements] = potential, new_workspace(potential, MAX_NEIGHBOURS)
         return layouts[elements]
 
-    def evaluate(self, lattices: Floats, fractional: Floats, numbers: Ints) -> Evaluations:
-        return Evaluations(*evaluate_many(*self.prepared(numbers), lattices, fractional, numbers))
+    def evaluate(
+        self, lattices: Floats, fractional: Floats, numbers: Ints, weights: Floats | None = None
+    ) -> Evaluations:
+        """With ``weights`` (n,), of Σ weight · site energy."""
+        weights = np.ones(len(numbers)) if weights is None else weights
+        return Evaluations(*evaluate_many(*self.prepared(numbers), lattices, fractional, numbers, weights))

@@ -24,7 +24,12 @@ from lonsdale.engines.nep.layout import KIND, PULL_X, PULL_Y, PULL_Z, Potential,
 
 @kernel
 def evaluate_many(
-    potential: Potential, work: Workspace, lattices: Floats, fractional: Floats, numbers: Ints
+    potential: Potential,
+    work: Workspace,
+    lattices: Floats,
+    fractional: Floats,
+    numbers: Ints,
+    weights: Floats,
 ) -> tuple[Floats, Floats, Floats]:
     """Energies (m,), gradients (m, n, 3) and virials (m, 3, 3) of m geometries of the same atoms.
 
@@ -32,7 +37,6 @@ def evaluate_many(
     """
     energies = np.empty(len(lattices))
     gradients, virials = np.empty(fractional.shape), np.empty(lattices.shape)
-    weights = np.ones(len(numbers))
     for index in range(len(lattices)):
         energies[index] = evaluate(
             potential,

@@ -1,0 +1,1 @@
+"""First principles from Quantum ESPRESSO's pw.x."""
