@@ -18,7 +18,7 @@ from lonsdale.properties.force_constants import exact_constants, supercell_const
 
 MAX_ATOMS = 500  # in the primitive cell
 MAX_SUPERCELL_ATOMS = 20_000
-_MESH_SPACING, _PATH_SPACING = 0.16, 0.05  # 1/Å
+MESH_SPACING, _PATH_SPACING = 0.16, 0.05  # 1/Å
 _WIDTHS = (7.0, 10.0, 14.0, 20.0)  # Å, of the supercells that are tried in turn
 _GROWTH_ENDS, _DFT_GROWTH_ENDS = 2500, 250  # atoms
 # As shares of the highest frequency:
@@ -63,7 +63,7 @@ def phonons_of(
     if n_atoms > MAX_ATOMS:
         raise LonsdaleError(f"its primitive cell has {n_atoms} atoms, and phonons take at most {MAX_ATOMS}")
     path = band_path(crystal, _PATH_SPACING)
-    size = mesh_size(crystal.lattice, _MESH_SPACING, symmetry.rotations)
+    size = mesh_size(crystal.lattice, MESH_SPACING, symmetry.rotations)
     mesh, weights = irreducible_mesh(size + size % 2, symmetry.rotations)  # even, to reach the zone's faces
 
     def judged(dynamics: Dynamics) -> Phonons:

@@ -20,7 +20,7 @@ from lonsdale.properties.directional import rotated, youngs_range
 from lonsdale.properties.hardness import hardness
 from lonsdale.properties.harmonic import harmonic_response
 from lonsdale.properties.holes import impossible_geometry
-from lonsdale.properties.moduli import debye_temperature, hill_moduli, universal_anisotropy
+from lonsdale.properties.moduli import debye_temperature, hill_moduli, universal_anisotropy, voigt_and_reuss
 from lonsdale.properties.phonons import Phonons, phonons_of
 from lonsdale.properties.references import References
 from lonsdale.workflows.run_folder import RESULT_COLUMNS
@@ -28,7 +28,7 @@ from lonsdale.workflows.run_folder import RESULT_COLUMNS
 LEVELS = ("pbe", "hse06")
 _TENSOR = {f"c{i + 1}{j + 1}_GPa": (i, j) for i in range(6) for j in range(i, 6)}
 _ELASTIC = """poisson_ratio mechanically_stable anisotropy youngs_min_GPa youngs_max_GPa debye_temperature_K
-    hardness_chen_GPa hardness_teter_GPa""".split()
+    bulk_voigt_GPa bulk_reuss_GPa shear_voigt_GPa shear_reuss_GPa hardness_chen_GPa hardness_teter_GPa""".split()
 _PHONONS = """lowest_frequency_THz dynamically_stable lowest_frequency_at highest_frequency_THz
     supercell_atoms supercell_change_THz""".split()
 
@@ -135,6 +135,8 @@ def _add_elasticity(result: Verified, minimum: Minimum, questions: Questions) ->
         "hardness_chen_GPa": moduli.chen_hardness,
         "hardness_teter_GPa": moduli.teter_hardness,
     }
+    for name, bound in zip(("voigt", "reuss"), voigt_and_reuss(elastic), strict=True):
+        values |= {f"bulk_{name}_GPa": bound.bulk, f"shear_{name}_GPa": bound.shear}
     ratios = {"poisson_ratio": moduli.poisson_ratio, "anisotropy": universal_anisotropy(elastic)}
     result.row |= {name: round(value, 2) for name, value in values.items()}
     result.row |= {name: round(value, 4) for name, value in ratios.items()}
