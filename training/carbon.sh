@@ -17,4 +17,11 @@ for round in 0 1 2; do
     lonsdale fit-potential "$work"/round*.extxyz --steps "${steps[round]}" --out "$work/student$round.txt"
   student=(--student "$work/student$round.txt")
 done
-cp "$work/student2.txt" "$here/../src/lonsdale/engines/nep/carbon.txt"
+
+# Graphite's stackings differ by a tenth of the usual error, and are learnt only when they weigh far more.
+[ -f "$work/stackings.extxyz" ] ||
+  python "$here/distil_carbon.py" "$teacher" "$second" "$work/stackings.extxyz" \
+    --candidates 0 --anchors 1000 --graphite-weight 40 --seed 3
+[ -f "$work/final.txt" ] ||
+  lonsdale fit-potential "$work"/*.extxyz --start "$work/student2.txt" --steps 15000 --out "$work/final.txt"
+cp "$work/final.txt" "$here/../src/lonsdale/engines/nep/carbon.txt"

@@ -155,11 +155,15 @@ def frames(teachers: Teachers, relaxer: NepEngine, candidates: int, seed: int) -
             if rng.random() < odds / times**0.7:
                 yield unless_held_out(shaken(end, rng, 0.01 * rng.random()))
                 yield unless_held_out(shaken(end, rng, 0.12 * rng.random() ** 1.5))
-    # Every result is read against diamond's stiffness and graphite's energy.
-    for _ in range(candidates // 150):
+
+
+def anchors(teachers: Teachers, count: int, weight: float, seed: int) -> Iterator[Frame | None]:
+    """Every result is read against diamond's stiffness and graphite's energy."""
+    rng = np.random.default_rng([seed, 1])
+    for _ in range(count):
         for crystal, amount in (DIAMOND, 0.06), (stacking(rng), 0.02), (stacking(rng), 0.0):
             frame = teachers.label(shaken(crystal, rng, amount * rng.random()))
-            yield frame and frame._replace(weight=3.0)
+            yield frame and frame._replace(weight=3.0 if crystal is DIAMOND else weight)
 
 
 def as_atoms(frame: Frame) -> Atoms:
@@ -176,11 +180,17 @@ def main() -> None:
     for name in ("teacher", "second", "out", "--student"):
         parser.add_argument(name, type=Path)
     parser.add_argument("--candidates", type=int, default=40_000)
+    parser.add_argument(
+        "--anchors", type=int, default=400, help="frames of diamond; twice as many of graphite"
+    )
+    parser.add_argument("--graphite-weight", type=float, default=3.0)
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     teachers = Teachers(args.teacher, args.second)
     relaxer = NepEngine(args.student) if args.student else teachers.first
-    kept = [as_atoms(f) for f in frames(teachers, relaxer, args.candidates, args.seed) if f]
+    drawn = frames(teachers, relaxer, args.candidates, args.seed)
+    fixed = anchors(teachers, args.anchors, args.graphite_weight, args.seed)
+    kept = [as_atoms(frame) for frame in (*drawn, *fixed) if frame]
     ase.io.write(args.out, kept)
     print(f"{len(kept)} frames, {sum(map(len, kept))} atoms")
 

@@ -55,3 +55,21 @@ def test_frames_without_labels_write_nothing(tmp_path):
     with pytest.raises(lonsdale.LonsdaleError, match="no energy"):
         lonsdale.fit_potential([bulk("Cu")] * 20, tmp_path / "nep.txt")
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_fit_goes_on_from_an_earlier_one(tmp_path):
+    frames = [rattled(bulk("CuAu", "rocksalt", 5.0).repeat((2, 1, 1)), 0.1, seed) for seed in range(20)]
+    for atoms in frames:
+        atoms.calc = EMT()
+        atoms.get_stress()
+    lonsdale.fit_potential(frames, tmp_path / "first.txt", steps=30, neurons=6)
+    lonsdale.fit_potential(
+        frames, tmp_path / "next.txt", steps=1, neurons=6, start=tmp_path / "first.txt", seed=5
+    )
+    first, second = (lonsdale.Calculator(tmp_path / name) for name in ("first.txt", "next.txt"))
+    assert second.get_forces(frames[0]) == pytest.approx(first.get_forces(frames[0]), abs=0.003)
+    assert second.get_potential_energy(frames[0]) == pytest.approx(
+        first.get_potential_energy(frames[0]), abs=0.01
+    )
+    with pytest.raises(lonsdale.LonsdaleError, match="same elements, cutoffs and neurons"):
+        lonsdale.fit_potential(frames, tmp_path / "other.txt", steps=1, start=tmp_path / "first.txt")

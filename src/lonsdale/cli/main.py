@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import lonsdale
-from lonsdale.cli import potentials, searching, structures, verifying
+from lonsdale.cli import learning, potentials, searching, structures, verifying
 from lonsdale.cli.messages import say
 
 app = typer.Typer(
@@ -22,6 +22,10 @@ for _command in (
     structures.convert,
     structures.select,
     verifying.label,
+    learning.featurize,
+    learning.train,
+    learning.predict,
+    learning.screen,
     potentials.fit_potential,
     verifying.vasp_decks,
     searching.report,
@@ -44,11 +48,20 @@ def _overview(
     """Find crystals with a wanted property, and predict properties of known ones."""
 
 
+def _spread_targets(words: list[str]) -> list[str]:
+    """`train --target a b` as `--target a --target b`, which Typer reads. A path ends the list."""
+    spread: list[str] = []
+    for word in words:
+        is_key = not word.startswith("-") and not os.path.exists(word)
+        spread += ["--target"] * (words[0] == "train" and spread[-2:-1] == ["--target"] and is_key) + [word]
+    return spread
+
+
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin while NumPy loads
     gc.set_threshold(200_000)  # importing Numba makes that many objects, and none is garbage
     try:
-        sys.exit(app(standalone_mode=False))
+        sys.exit(app(_spread_targets(sys.argv[1:]), standalone_mode=False))
     except lonsdale.LonsdaleError as error:
         for line in str(error).splitlines():
             say(f"error: {line}")

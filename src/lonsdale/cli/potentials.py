@@ -1,5 +1,6 @@
 """The commands that use and make potentials."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -44,6 +45,7 @@ def fit_potential(
     neurons: int = 48,
     steps: Annotated[int, Option(help="Of training, each on about 200 atoms.")] = 10_000,
     seed: int = 0,
+    start: Annotated[Path | None, Option(help="An earlier fit to go on from.")] = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Fit a NEP4 potential to frames with energies, forces and stresses.
@@ -59,6 +61,7 @@ def fit_potential(
             neurons=neurons,
             steps=steps,
             seed=seed,
+            start=start,
             overwrite=overwrite,
             progress=lambda step: show(step / steps, f"step {step}"),
         )

@@ -9,7 +9,9 @@ import lonsdale
 from lonsdale.cli.messages import format_table, progress_bar, resumable, say
 from lonsdale.cli.options import Calculator, Potential, Pressure, WorkerCount
 
-_OBJECTIVES = "enthalpy, bulk, shear, youngs, hardness or density. The first objective sorts the results."
+_OBJECTIVES = (
+    "enthalpy, bulk, shear, youngs, hardness, density or a target of --model. The first sorts the results."
+)
 _SHOWN = {
     "id": "{id}",
     "group": "{space_group}",
@@ -32,6 +34,7 @@ def search(
     ] = "1-40",
     maximize: Annotated[list[str] | None, Option(help=_OBJECTIVES)] = None,
     minimize: Annotated[list[str] | None, Option(help="As --maximize.", show_default="enthalpy")] = None,
+    model: Annotated[Path | None, Option(help="From `lonsdale train`: its targets become columns.")] = None,
     window: Annotated[float, Option(help="Keep structures within this many eV/atom of the lowest.")] = 0.6,
     pressure: Pressure = 0.0,
     method: Annotated[str, Option(help="random, swarm (the carbon paper's) or swarm-global.")] = "random",
@@ -56,6 +59,7 @@ def search(
             maximize=maximize or (),
             minimize=minimize or (),
             minimize_first=typed.index("minimize") < typed.index("maximize"),
+            model=model,
             window=window,
             pressure=pressure,
             method=method,
@@ -70,7 +74,12 @@ def search(
         )
     if run.structures:
         rows = [[cell.format(**best.info) for cell in _SHOWN.values()] for best in run.structures[:10]]
-        print(format_table([list(_SHOWN), *rows]))
+        # A model's columns come after the search's own, each with its uncertainty.
+        keys = list(run.structures[0].info)
+        predicted = [key for key in keys[keys.index("known_as") + 1 :] if f"{key}_std" in keys]
+        for row, best in zip(rows, run.structures, strict=False):
+            row[-1:-1] = [f"{best.info[key]:.5g}" for key in predicted]
+        print(format_table([[*list(_SHOWN)[:-1], *predicted, "known as"], *rows]))
     summary = run.summary
     say(
         f"{summary['distinct']} distinct stable structures from {summary['candidates']} candidates "

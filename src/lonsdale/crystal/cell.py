@@ -9,6 +9,7 @@ from ase.data import atomic_masses, chemical_symbols
 from lonsdale.arrays import Floats, Ints
 from lonsdale.compiled.kernels import inner
 from lonsdale.compiled.matrices import Matrix, dot, plus
+from lonsdale.errors import LonsdaleError
 
 GRAMS_PER_CM3 = 1.66053906660  # of one dalton in one Å³
 
@@ -32,6 +33,18 @@ class Crystal(NamedTuple):
     @classmethod
     def from_atoms(cls, atoms: Atoms) -> "Crystal":
         lattice = atoms.cell.array
+        return cls.of(lattice, atoms.positions @ np.linalg.inv(lattice), atoms.numbers)
+
+    @classmethod
+    def in_vacuum(cls, atoms: Atoms, gap: float) -> "Crystal":
+        """Open directions become periodic, with ``gap`` Å between the copies."""
+        lattice = atoms.cell.array
+        if not atoms.pbc.all():
+            lattice = lattice.copy()
+            normals = np.linalg.svd(lattice * atoms.pbc[:, None])[2][atoms.pbc.sum() :]
+            lattice[~atoms.pbc] = normals * (np.ptp(atoms.positions @ normals.T, axis=0) + gap)[:, None]
+        if not abs(np.linalg.det(lattice)) > 1e-6:
+            raise LonsdaleError("the cell is periodic but has no volume")
         return cls.of(lattice, atoms.positions @ np.linalg.inv(lattice), atoms.numbers)
 
     def to_atoms(self) -> Atoms:

@@ -51,21 +51,10 @@ class Calculator(calculator.Calculator):
             raise LonsdaleError("the structure is empty, or has an atom of no element")
         if not np.isfinite(atoms.positions).all():
             raise LonsdaleError("a position is not finite")
-        (energy,), (gradient,), (virial,) = evaluate_crystals(self.engine, [self._periodic(atoms)])
+        crystal = Crystal.in_vacuum(atoms, self.engine.model.cutoffs.max() + 1.0)
+        (energy,), (gradient,), (virial,) = evaluate_crystals(self.engine, [crystal])
         if not np.isfinite(energy):
             raise LonsdaleError("two atoms lie on one spot, or the cell is flat or impossibly dense")
         self.results = {"energy": float(energy), "free_energy": float(energy), "forces": -gradient}
         if volume := abs(np.linalg.det(atoms.cell.array)):
             self.results["stress"] = full_3x3_to_voigt_6_stress(virial) / volume
-
-    def _periodic(self, atoms: Atoms) -> Crystal:
-        """Open directions become periodic, with a gap that nothing reaches across."""
-        lattice = atoms.cell.array
-        if not atoms.pbc.all():
-            lattice = lattice.copy()
-            normals = np.linalg.svd(lattice * atoms.pbc[:, None])[2][atoms.pbc.sum() :]
-            gap = self.engine.model.cutoffs.max() + 1.0
-            lattice[~atoms.pbc] = normals * (np.ptp(atoms.positions @ normals.T, axis=0) + gap)[:, None]
-        if not abs(np.linalg.det(lattice)) > 1e-6:
-            raise LonsdaleError("the cell is periodic but has no volume")
-        return Crystal.of(lattice, atoms.positions @ np.linalg.inv(lattice), atoms.numbers)

@@ -6,7 +6,7 @@ and see nothing that depends on timing, so one seed gives one result on any numb
 
 import math
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ from lonsdale.crystal.cell import Crystal
 from lonsdale.crystal.identity import Identity, identify
 from lonsdale.crystal.wyckoff import Sites, expand, sites_of
 from lonsdale.engines.engine import Engine
+from lonsdale.errors import LonsdaleError
 from lonsdale.exploration.archive import Entry, Register
 from lonsdale.exploration.draws import fill_with_draws
 from lonsdale.exploration.examination import Finding, Rejection, examine
@@ -26,7 +27,7 @@ from lonsdale.jobs.workers import Task, Workers
 from lonsdale.optimizer.relaxation import FAILURES, goal_at, relax_batch
 from lonsdale.optimizer.stepper import CONVERGED
 
-_OUTSIDE = 1e6  # added to an enthalpy, so that it ranks after any objective's value
+_OUTSIDE = 1e9  # added to an enthalpy, so that it ranks after any objective's value
 
 
 class Checkpoint(NamedTuple):
@@ -72,7 +73,10 @@ class Search:
         proposer: Proposer,
         checkpoint: Checkpoint,
         entries: list[Entry],
+        predict: Callable[[Crystal], dict[str, float]] | None = None,
     ) -> None:
+        """``predict`` gives a finding further properties."""
+        self._predict = predict
         self.settings, self.engine, self.proposer = settings, engine, proposer
         self.checkpoint = checkpoint
         self.entries = {entry.candidate: entry for entry in entries}
@@ -155,14 +159,21 @@ class Search:
             # A new lowest structure moves the window only if it is real, so it cannot wait.
             is_lowest = enthalpy < self._floor
             submit = workers.at_once if is_lowest else workers.submit
-            task = submit(
-                examine, self.engine, crystal, enthalpy, self.settings.pressure_GPa, self.settings.atoms[1]
-            )
+            task = submit(self._examine, crystal, enthalpy)
             generation.examining.append((survivor, task))
             if is_lowest and isinstance(outcome := task.result(), Finding):
                 self._floor = min(self._floor, outcome.enthalpy)
         generation.floor = self._floor
         return generation
+
+    def _examine(self, crystal: Crystal, enthalpy: float) -> Finding | Rejection:
+        outcome = examine(self.engine, crystal, enthalpy, self.settings.pressure_GPa, self.settings.atoms[1])
+        if isinstance(outcome, Finding) and self._predict is not None:
+            try:
+                outcome.properties.update(self._predict(outcome.crystal))
+            except LonsdaleError as error:
+                return Rejection("beyond the model", str(error))
+        return outcome
 
     def _commit(self, generation: _Generation) -> list[Entry]:
         new = [Entry(s.candidate, s.enthalpy, s.identity, task.result()) for s, task in generation.examining]

@@ -1,5 +1,6 @@
 """What a search ranks its finds by."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from lonsdale.errors import LonsdaleError
@@ -12,22 +13,44 @@ COLUMNS = {
     "hardness": "hardness_GPa",
     "density": "density_g_cm3",
 }
+_OTHER_COLUMNS = (
+    "id",
+    "formula",
+    "n_atoms",
+    "space_group",
+    "above_lowest_eV_atom",
+    "known_as",
+    "pressure_GPa",
+)
+
+
+def column_of(target: str) -> str:
+    """Where a model's prediction goes. It never takes the place of a column of the search's own."""
+    is_taken = target.lower() in map(str.lower, (*COLUMNS, *COLUMNS.values(), *_OTHER_COLUMNS, "energy"))
+    return f"predicted_{target}" if is_taken else target
 
 
 class Objective(NamedTuple):
-    name: str
+    name: str  # of `COLUMNS`, or the column of a model's target
     maximize: bool
 
     @classmethod
-    def named(cls, text: str, maximize: bool) -> "Objective":
-        """By its name or its column's, in any letter case."""
-        for name, column in COLUMNS.items():
-            if text.strip().lower() in (name, column.lower()):
-                return cls(name, maximize)
+    def named(cls, text: str, maximize: bool, targets: Sequence[str] = ()) -> "Objective":
+        """By its name or its column's, in any letter case. A model that predicts it comes first."""
+        typed = text.strip().lower()
+        own = next((name for name, column in COLUMNS.items() if typed in (name, column.lower())), "")
+        for target in targets:
+            if typed == column_of(target).lower() or target.lower() in (typed, COLUMNS.get(own, "").lower()):
+                return cls(column_of(target), maximize)
+        if own:
+            return cls(own, maximize)
         option = "--maximize" if maximize else "--minimize"
-        raise LonsdaleError(f"{option} {text}: choose among {', '.join(COLUMNS)}")
+        raise LonsdaleError(f"{option} {text}: choose among {', '.join([*COLUMNS, *targets])}")
+
+    @property
+    def column(self) -> str:
+        return COLUMNS.get(self.name, self.name)
 
     def cost(self, properties: dict[str, float]) -> float:
         """Lower is better."""
-        value = properties[COLUMNS[self.name]]
-        return -value if self.maximize else value
+        return -properties[self.column] if self.maximize else properties[self.column]

@@ -20,6 +20,7 @@ class Settings(NamedTuple):
     population: int
     seed: int
     engine: str  # the SHA-256 of a potential, or a calculator's factory
+    model: str | None = None  # the SHA-256 of its file
 
     def to_json(self) -> dict[str, Any]:
         return {**self._asdict(), "objectives": [objective._asdict() for objective in self.objectives]}

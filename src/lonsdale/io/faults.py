@@ -2,6 +2,8 @@
 
 from typing import Any, Literal
 
+from ase import Atoms
+
 from lonsdale.errors import LonsdaleError
 
 # "unreadable" is a fault of the file. The others are faults of the structure that it describes.
@@ -15,6 +17,7 @@ class Flaw(LonsdaleError):
         self.where = ""  # the file, and the block or frame
         self.info: dict[str, Any] = {}  # as in `Atoms.info`
         self.numbers: set[int] = set()  # its elements, where known
+        self.molecule: Atoms | None = None  # the structure itself, if it only lacks a cell
 
     def __str__(self) -> str:
         return f"{self.where}: {self.cause}" if self.where else self.cause

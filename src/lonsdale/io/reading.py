@@ -4,6 +4,7 @@ import logging
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import TypeAlias
 
 from ase import Atoms
 
+from lonsdale.crystal.cell import Crystal
 from lonsdale.errors import LonsdaleError
 from lonsdale.io.checks import check_structure
 from lonsdale.io.faults import Flaw
@@ -182,6 +184,11 @@ def _check(atoms: Atoms) -> None:
         check_structure(atoms)
     except Flaw as flaw:
         flaw.info, flaw.numbers = atoms.info, set(atoms.numbers.tolist())
+        if len(atoms) and not (atoms.pbc.any() and atoms.cell.any()):
+            atoms.pbc = False
+            with suppress(ValueError, LonsdaleError):
+                check_structure(Crystal.in_vacuum(atoms, 5.0).to_atoms())
+                flaw.molecule = atoms
         raise
 
 

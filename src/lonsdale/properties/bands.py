@@ -105,7 +105,11 @@ class ElectronicStructure:
         return given | {number: generated(generator, number) for number in others}
 
     def _levels_at(self, points: Floats) -> Floats:
-        step = self._request._replace(points=points).changed(calculation="bands", **self._only_levels)
+        step = self._request._replace(points=points).changed(
+            calculation="bands",
+            conv_thr=float(f"{2e-7 * self._ground.filled:.1e}"),  # pw.x then finds each level to 1e-8 Ry
+            **self._only_levels,
+        )
         return self._engine.runner.run(self._request, step).levels
 
     @cached_property

@@ -18,12 +18,12 @@ def round_ticks(low: float, high: float) -> Ticks:
     """About five, at multiples of 1, 2 or 5 times a power of ten."""
     power = 10 ** math.floor(math.log10((high - low) / 6))
     step = next(factor * power for factor in (1, 2, 5, 10) if (high - low) / (factor * power) <= 7)
-    return [(i * step, f"{i * step:g}") for i in range(math.ceil(low / step), math.floor(high / step) + 1)]
+    return [(i * step, f"{i * step:.10g}") for i in range(math.ceil(low / step), math.floor(high / step) + 1)]
 
 
 def padded(values: ArrayLike) -> Range:
     low, high = float(np.min(values)), float(np.max(values))
-    margin = 0.04 * (high - low or abs(high) or 1.0)
+    margin = 0.04 * (high - low if high - low > 1e-9 * abs(high) else abs(high) or 1.0)
     return low - margin, high + margin
 
 

@@ -11,6 +11,7 @@ body { font: 15px/1.5 system-ui, sans-serif; margin: 2rem auto; max-width: 76rem
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { padding: .15rem .7rem; text-align: right; border-bottom: 1px solid #ddd }
 thead th { position: sticky; top: 0; background: #f2f2f2 }
+section > div { columns: 22rem }
 body > svg, section > svg { max-width: 100%; height: auto; vertical-align: top }
 """
 

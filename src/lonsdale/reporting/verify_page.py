@@ -36,4 +36,4 @@ def _section(row: Row, plots: Sequence[str]) -> str:
         tensor = "<h3>Elastic tensor, in the axes of the input</h3>" + table(["GPa", *axes], lines)
     shown = {"id", *(name for line in names for name in line)}
     facts = pairs({key: value for key, value in row.items() if key not in shown and value != ""})
-    return f"<section><h2>{escape(str(row['id']))}</h2>{facts}{tensor}{''.join(plots)}</section>"
+    return f"<section><h2>{escape(str(row['id']))}</h2><div>{facts}</div>{tensor}{''.join(plots)}</section>"

@@ -52,3 +52,17 @@ class Batch(Generic[Item]):
         if self.faults:
             raise BatchError(self.faults, result)
         return result
+
+
+def explaining(work: Callable[[Atoms], Result]) -> Callable[[Atoms | LonsdaleError], Result | LonsdaleError]:
+    """``work``, returning in place of raising what is wrong with a structure, under its id."""
+
+    def guarded(atoms: Atoms | LonsdaleError) -> Result | LonsdaleError:
+        if isinstance(atoms, LonsdaleError):
+            return atoms
+        try:
+            return work(atoms)
+        except LonsdaleError as error:
+            return LonsdaleError(f"{atoms.info['id']}: {error}")
+
+    return guarded

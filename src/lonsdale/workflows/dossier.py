@@ -28,7 +28,8 @@ from lonsdale.workflows.run_folder import RESULT_COLUMNS
 LEVELS = ("pbe", "hse06")
 _TENSOR = {f"c{i + 1}{j + 1}_GPa": (i, j) for i in range(6) for j in range(i, 6)}
 _ELASTIC = """poisson_ratio mechanically_stable anisotropy youngs_min_GPa youngs_max_GPa debye_temperature_K
-    bulk_voigt_GPa bulk_reuss_GPa shear_voigt_GPa shear_reuss_GPa hardness_chen_GPa hardness_teter_GPa""".split()
+    bulk_voigt_GPa bulk_reuss_GPa shear_voigt_GPa shear_reuss_GPa
+    hardness_chen_GPa hardness_teter_GPa""".split()
 _PHONONS = """lowest_frequency_THz dynamically_stable lowest_frequency_at highest_frequency_THz
     supercell_atoms supercell_change_THz""".split()
 

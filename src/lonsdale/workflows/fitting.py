@@ -38,12 +38,14 @@ def fit_potential(
     neurons: int = 48,
     steps: int = 10_000,
     seed: int = 0,
+    start: str | PathLike[str] | None = None,
     overwrite: bool = False,
     progress: Callable[[int], None] = lambda _: None,
 ) -> Fit:
     """Fit frames that have ``energy`` and ``forces``, and perhaps ``stress`` and a ``weight``.
 
-    One frame in ten is held out. ``progress`` is told each finished step.
+    ``start`` is an earlier fit to go on from. One frame in ten is held out.
+    ``progress`` is told each finished step.
     """
     if find_spec("torch") is None:
         raise LonsdaleError("fit-potential needs PyTorch: in Lonsdale's folder, run pip install '.[fit]'")
@@ -54,6 +56,7 @@ def fit_potential(
     if min(neurons, steps) < 1 or seed < 0:
         raise LonsdaleError("--neurons and --steps must be positive, and --seed not negative")
     refuse_to_overwrite(Path(out), overwrite)
+    earlier = None if start is None else NepEngine(Path(start)).model
     with replacing(Path(out)) as temporary:
         frames = [_frame(atoms) for atoms in read(files)]
         if len(frames) < _FEWEST_FRAMES:
@@ -62,7 +65,7 @@ def fit_potential(
         held_out, trained = shuffled[: len(frames) // 10], shuffled[len(frames) // 10 :]
         references = _element_energies(trained)
         cutoffs = (cutoff, angular_cutoff)
-        model = train(trained, references, cutoffs, neurons, steps, seed, progress)
+        model = train(trained, references, cutoffs, neurons, steps, seed, progress, earlier)
         radial, angular = (_most_neighbours(frames, radius) for radius in cutoffs)
         temporary.write_text(format_model(model, (radial, angular)))
         errors = root_mean_squares(residuals(NepEngine(temporary), held_out))

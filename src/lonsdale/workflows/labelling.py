@@ -18,7 +18,7 @@ from lonsdale.errors import LonsdaleError
 from lonsdale.io.files import refuse_to_overwrite
 from lonsdale.io.formats import suffix_of
 from lonsdale.io.reading import Sources, read_each
-from lonsdale.workflows.batches import Batch
+from lonsdale.workflows.batches import Batch, explaining
 from lonsdale.workflows.first_principles import DftOptions, working_with
 
 ENERGIES = ("dft",)
@@ -55,17 +55,10 @@ def label(
     with ExitStack() as stack:
         kept = Path(stack.enter_context(tempfile.TemporaryDirectory()) if out is None else f"{out}.kept")
         engine = DftOptions(pw, pseudos, cutoff, k_spacing).engine(kept, workers, lambda: None)
-
-        def label_or_explain(atoms: Atoms | LonsdaleError) -> Atoms | LonsdaleError:
-            if isinstance(atoms, LonsdaleError):
-                return atoms
-            try:
-                return _with_dft(atoms, engine)
-            except LonsdaleError as error:
-                return LonsdaleError(f"{atoms.info['id']}: {error}")
-
         pool = stack.enter_context(working_with(engine, workers))
-        batch = Batch(pool.map(label_or_explain, read_each(files)), progress)
+        batch = Batch(
+            pool.map(explaining(lambda atoms: _with_dft(atoms, engine)), read_each(files)), progress
+        )
         results = batch.write(out, keep=True)
     return batch.finish(results)
 

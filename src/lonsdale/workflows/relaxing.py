@@ -19,7 +19,7 @@ from lonsdale.io.reading import Sources, read_each
 from lonsdale.jobs.workers import Workers
 from lonsdale.optimizer.relaxation import FAILURES, goal_at, relax_one
 from lonsdale.optimizer.stepper import CONVERGED
-from lonsdale.workflows.batches import Batch
+from lonsdale.workflows.batches import Batch, explaining
 from lonsdale.workflows.engines import choose_engine
 from lonsdale.workflows.run_folder import RESULT_COLUMNS
 
@@ -55,15 +55,10 @@ def relax(
     # Half the promised tolerances, so that rounding in a file or another program cannot break them.
     goal = goal_at(pressure, 0.005, 0.05, _MAX_STEPS, engine.precision.noise)
 
-    def relax_or_explain(atoms: Atoms | LonsdaleError) -> Atoms | LonsdaleError:
-        if isinstance(atoms, LonsdaleError):
-            return atoms
-        try:
-            relaxed = relax_one(engine, _free_motions(atoms), goal)
-        except LonsdaleError as error:
-            return LonsdaleError(f"{atoms.info['id']}: {error}")
+    def relax_structure(atoms: Atoms) -> Atoms:
+        relaxed = relax_one(engine, _free_motions(atoms), goal)
         if relaxed.status != CONVERGED:
-            return LonsdaleError(f"{atoms.info['id']}: {FAILURES[relaxed.status]}")
+            raise LonsdaleError(FAILURES[relaxed.status])
         frame, result = labelled(engine, relaxed.crystal), atoms.copy()
         result.cell, result.positions = relaxed.crystal.lattice, relaxed.crystal.positions
         result.info = {key: value for key, value in atoms.info.items() if key not in _OUTDATED}
@@ -73,7 +68,7 @@ def relax(
         return result
 
     with Workers(workers) as pool:
-        batch = Batch(pool.map(relax_or_explain, read_each(files)), progress)
+        batch = Batch(pool.map(explaining(relax_structure), read_each(files)), progress)
         results = batch.write(out, keep=True)
     return batch.finish(results)
 

@@ -67,7 +67,7 @@ def write_views(folder: Path, store: Store, entries: list[Entry]) -> Run:
     for row, finding in ranked:
         structures.append(finding.crystal.to_atoms())
         structures[-1].info = row | ({"pressure_GPa": pressure} if pressure else {})
-    write_text(folder / "results.csv", format_csv(RESULT_COLUMNS, rows))
+    write_text(folder / "results.csv", format_csv(list(rows[0]) if rows else RESULT_COLUMNS, rows))
     write_text(folder / "structures.extxyz", "".join(map(format_frame, structures)))
     write_text(folder / "suspect.extxyz", "".join(map(format_frame, _suspects(entries))))
     write_text(folder / "summary.json", json.dumps(summary, indent=2) + "\n")
@@ -106,6 +106,7 @@ def _tabulate(
             "space_group": finding.space_group,
             **{column: round(values[column], decimals) for column, decimals in _DECIMALS.items()},
             "known_as": name_of(finding.identity),
+            **{column: value for column, value in values.items() if column not in _DECIMALS},  # a model's
         }
         ranked.append((row, finding))
 
@@ -147,6 +148,8 @@ def _suspects(entries: list[Entry]) -> list[Atoms]:
 
 
 def _write_page(folder: Path, summary: dict[str, Any], rows: list[dict[str, Any]]) -> None:
-    names = (objective["name"] for objective in summary["settings"]["objectives"])
-    plotted = COLUMNS[next((name for name in names if name != "enthalpy"), "density")]
-    write_text(folder / "report.html", search_page(summary, RESULT_COLUMNS, rows, plotted))
+    objectives = Settings.from_json({k: summary["settings"][k] for k in Settings._fields}).objectives
+    plotted = next((o.column for o in objectives if o.name != "enthalpy"), COLUMNS["density"])
+    write_text(
+        folder / "report.html", search_page(summary, list(rows[0]) if rows else RESULT_COLUMNS, rows, plotted)
+    )

@@ -1,5 +1,6 @@
 """`search`: from a formula to a run folder."""
 
+import hashlib
 import math
 import re
 import secrets
@@ -14,12 +15,12 @@ import numpy as np
 from ase.calculators.calculator import BaseCalculator
 
 from lonsdale.compiled.kernels import seconds_compiling
-from lonsdale.crystal.cell import hill_formula
+from lonsdale.crystal.cell import Crystal, hill_formula
 from lonsdale.crystal.elements import parse_formula
 from lonsdale.errors import LonsdaleError
 from lonsdale.exploration.archive import Entry
 from lonsdale.exploration.loop import Checkpoint, Search
-from lonsdale.exploration.objectives import Objective
+from lonsdale.exploration.objectives import Objective, column_of
 from lonsdale.exploration.settings import DEFAULT_METHOD, METHODS, Settings
 from lonsdale.exploration.space import make_space
 from lonsdale.jobs.store import Store, open_store
@@ -45,6 +46,7 @@ def search(
     maximize: str | Sequence[str] = (),
     minimize: str | Sequence[str] = (),
     minimize_first: bool = False,
+    model: str | PathLike[str] | None = None,
     window: float = 0.6,
     pressure: float = 0.0,
     method: str = DEFAULT_METHOD,
@@ -70,7 +72,8 @@ def search(
     engine = choose_engine(potential, calculator, pressure)
     engine.require(list(composition))
     space = make_space(composition, sizes, pressure)
-    groups = [_objectives(maximize, True), _objectives(minimize, False)]
+    targets, predict, digest = ([], None, None) if model is None else _steering(model, list(composition))
+    groups = [_objectives(maximize, True, targets), _objectives(minimize, False, targets)]
     objectives = sum(groups[:: -1 if minimize_first else 1], ()) or (Objective("enthalpy", False),)
     method = method.lower()
     _check(objectives, window, method, population, seed, Budget(generations, seconds))
@@ -90,6 +93,7 @@ def search(
             index(population),
             index(seed),
             fingerprint(engine),
+            digest,
         )
         if stored:
             _refuse_changes(folder, Settings.from_json(stored), settings)
@@ -100,10 +104,27 @@ def search(
         store.commit(state | {"checkpoint": checkpoint._asdict()})
         proposer = METHODS[method](space, settings.population)
         proposer.memory = store.arrays()
-        job = Search(settings, engine, proposer, checkpoint, [Entry.from_json(r) for r in store.records()])
+        entries = [Entry.from_json(record) for record in store.records()]
+        job = Search(settings, engine, proposer, checkpoint, entries, predict)
         with pool:
             _spend(job, budget, store, pool, progress)
         return write_views(folder, store, list(job.entries.values()))
+
+
+def _steering(
+    path: str | PathLike[str], elements: list[int]
+) -> tuple[list[str], Callable[[Crystal], dict[str, float]], str]:
+    """A model's targets, its predictions by column, and its file's fingerprint."""
+    from lonsdale.learning.model_files import load_model  # scikit-learn takes long to import
+
+    model = load_model(path)
+    model.require(elements)
+
+    def predict(crystal: Crystal) -> dict[str, float]:
+        (answers,) = model.answers([model.describe(crystal.to_atoms())], column_of)
+        return answers
+
+    return model.targets_, predict, hashlib.sha256(Path(path).read_bytes()).hexdigest()
 
 
 def _spend(
@@ -129,9 +150,9 @@ def _atom_range(atoms: str | int | tuple[int, int]) -> tuple[int, int]:
     return int(match[1]), int(match[2] or match[1])
 
 
-def _objectives(names: str | Sequence[str], maximize: bool) -> tuple[Objective, ...]:
+def _objectives(names: str | Sequence[str], maximize: bool, targets: list[str]) -> tuple[Objective, ...]:
     listed = [names] if isinstance(names, str) else names
-    return tuple(Objective.named(name, maximize) for text in listed for name in text.split(","))
+    return tuple(Objective.named(name, maximize, targets) for text in listed for name in text.split(","))
 
 
 def _check(
@@ -170,8 +191,9 @@ def _refuse_changes(folder: Path, stored: Settings, given: Settings) -> None:
     for name, before, now in zip(Settings._fields, stored, given, strict=True):
         if before != now:
             change = f"{name.split('_')[0]} {shown(before)}, not {shown(now)}"
-            if name == "engine":
-                change = "another potential or calculator"
+            change = {"engine": "another potential or calculator", "model": "another --model"}.get(
+                name, change
+            )
             raise LonsdaleError(
                 f"{folder} holds a search with {change}. "
                 "Only the budget and the workers may change; for a new search, choose another --out"

@@ -1,19 +1,16 @@
 """`select`: the structures that pass some filters, and the reason for each that does not."""
 
 import math
-from bisect import bisect
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 from ase import Atoms
 
-from lonsdale.arrays import Singles
 from lonsdale.crystal.cell import Crystal
-from lonsdale.crystal.identity import are_close, geometric_identity
+from lonsdale.crystal.duplicates import Met
+from lonsdale.crystal.identity import geometric_identity
 from lonsdale.errors import LonsdaleError
 from lonsdale.io.faults import Flaw
 from lonsdale.io.files import refuse_to_overwrite
@@ -21,9 +18,6 @@ from lonsdale.io.reading import Sources
 from lonsdale.workflows import filters
 from lonsdale.workflows.batches import Batch
 from lonsdale.workflows.converting import labelled
-
-# Without an energy to confirm a match, distances must agree more closely than in a search.
-_SAME_DISTANCES = 0.004
 
 
 class Selection(NamedTuple):
@@ -73,7 +67,7 @@ def select(
     if out is not None:
         refuse_to_overwrite(Path(out), overwrite)
     removed = dict.fromkeys(filters.names(chosen) + ["duplicate"] * unique, 0)
-    failing, met = dict(removed), _Met()
+    failing, met = dict(removed), Met[str]()
     rejected: list[tuple[str, dict[str, str]]] = []
 
     def judged() -> Iterator[Atoms | LonsdaleError]:
@@ -89,7 +83,8 @@ def select(
                     unique
                     and not reasons
                     and isinstance(item, Atoms)
-                    and (twin := met.first(item)) is not None
+                    and (twin := met.first(geometric_identity(Crystal.from_atoms(item)), item.info["id"]))
+                    is not None
                 ):
                     reasons = {"duplicate": f"of {twin}"}
             except LonsdaleError as error:
@@ -110,24 +105,3 @@ def select(
     structures = batch.write(out)
     n_read = batch.n_good + len(batch.faults) + sum(removed.values())
     return batch.finish(Selection(n_read, batch.n_good, removed, failing, rejected, structures))
-
-
-class _Met:
-    """The structures kept so far: each family's in order of their mean distance."""
-
-    def __init__(self) -> None:
-        self._families: dict[str, list[tuple[float, str, Singles]]] = defaultdict(list)
-
-    def first(self, atoms: Atoms) -> str | None:
-        """The id of an earlier copy. Where there is none, this one is recorded."""
-        family, distances, _ = geometric_identity(Crystal.from_atoms(atoms))
-        shelf, mean = self._families[family], float(distances.mean())
-        low, here, high = (
-            bisect(shelf, mean * (1 + side * _SAME_DISTANCES), key=lambda row: row[0]) for side in (-1, 0, 1)
-        )
-        if near := shelf[low:high]:
-            same = are_close(np.array([row[2] for row in near], float), distances, _SAME_DISTANCES)
-            if same.any():
-                return near[same.argmax()][1]
-        shelf.insert(here, (mean, atoms.info["id"], distances.astype(np.float32)))
-        return None

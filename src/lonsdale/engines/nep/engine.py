@@ -23,7 +23,7 @@ _LAYOUTS_KEPT = 32  # a batch may hold thousands of different sets of elements
 
 class NepEngine:
     precision = Precision(
-        noise=2e-6, force=5e-4, stress=2e-3, max_steps=3000, strain=0.002, displacement=0.005
+        noise=2e-5, force=5e-4, stress=2e-3, max_steps=3000, strain=0.002, displacement=0.005
     )
 
     def __init__(self, source: Path | NepModel = CARBON_POTENTIAL) -> None:

@@ -17,6 +17,7 @@ from lonsdale.crystal.harmonics import harmonics_of
 from lonsdale.engines.nep.fitting.batches import Batch
 from lonsdale.engines.nep.model import NepModel
 from lonsdale.engines.nep.site import FIVE_BODY, four_body
+from lonsdale.errors import LonsdaleError
 
 _DEGREE = 4
 _CHANNELS = 8
@@ -51,13 +52,55 @@ class Network(torch.nn.Module):
         self.register_buffer("scales", torch.ones(_SIZE))
 
     @torch.no_grad()
-    def standardize(self, batches: list[Batch]) -> None:
+    def standardize(self, batches: list[Batch], keep_energies: bool = False) -> None:
+        """Centre and scale the descriptors; or only centre them, with biases that make up for it."""
         descriptors = []
         for batch in batches:
             geometry = _Geometry(batch, self.n_kinds, self.cutoffs)
             descriptors.append(self._descriptors(batch.kinds, geometry.sums, geometry.moments))
         joined = torch.cat(descriptors)
-        self.mean, self.scales = joined.mean(0), 1 / (joined.std(0, correction=0) + 0.05)
+        self.mean = joined.mean(0)
+        if keep_energies:
+            self.biases.sub_((self.mean * self.scales)[None] @ self.inputs)
+        else:
+            self.scales = 1 / (joined.std(0, correction=0) + 0.05)
+
+    @torch.no_grad()
+    def start_from(self, model: NepModel, references: dict[int, float]) -> dict[int, float]:
+        """The way back from `to_model`. Returns the elements' energies that go with these weights."""
+        own = self.to_model(references, None)
+        fields = ("numbers", "max_degree", "four_body", "five_body")
+        if (
+            any(getattr(own, name) != getattr(model, name) for name in fields)
+            or any(
+                getattr(own, name).shape != getattr(model, name).shape
+                for name in ("input_weights", "radial", "angular")
+            )
+            or not np.allclose(own.cutoffs, model.cutoffs)
+        ):
+            raise LonsdaleError(
+                "--start must come from fit-potential, with the same elements, cutoffs and neurons"
+            )
+
+        def unshifted(coefficients: Floats) -> Floats:
+            result = coefficients.copy()
+            result[:, 0] = 2 * result[:, 0] + result[:, 1:].sum(axis=1)
+            return result.transpose(2, 3, 1, 0).reshape(self.n_kinds, -1, _CHANNELS) / 2
+
+        neurons = self.biases.shape[2]
+        inputs = model.input_weights[:, :neurons]
+        arrays = {
+            "radial": unshifted(model.radial),
+            "angular": unshifted(model.angular),
+            "inputs": inputs.swapaxes(1, 2),
+            "biases": model.biases[:, None, :neurons],
+            "outputs": model.output_weights[:, None, :neurons],
+            "mean": np.zeros(_SIZE),
+            "scales": model.scales,
+        }
+        self.load_state_dict({name: torch.tensor(array.copy()) for name, array in arrays.items()})
+        energies = model.output_weights[:, neurons:].sum(axis=1) - model.offset
+        return dict(zip(references, energies.tolist(), strict=True))
 
     def _descriptors(self, kinds: Tensor, sums: Tensor, moments: Tensor) -> Tensor:
         mixed = moments @ self.angular[kinds]  # (a, harmonics, n)

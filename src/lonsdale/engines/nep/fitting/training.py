@@ -17,7 +17,7 @@ from lonsdale.engines.nep.fitting.soap import Soap
 from lonsdale.engines.nep.model import NepModel, universal_zbl
 from lonsdale.errors import LonsdaleError
 
-_PEAK_RATE = 0.004
+_PEAK_RATE, _RESTART_RATE = 0.004, 0.001
 _ENERGY_WEIGHT, _VIRIAL_WEIGHT = 3.0, 0.7  # per eV/atom, beside forces in eV/Å
 
 
@@ -29,9 +29,12 @@ def train(
     steps: int,
     seed: int,
     progress: Callable[[int], None],
+    earlier: NepModel | None = None,
 ) -> NepModel:
     """``references`` holds an energy in eV for each element, by rising atomic number."""
     network = Network(len(references), cutoffs, neurons, seed)
+    if earlier is not None:
+        references = network.start_from(earlier, references)
     # The repulsion ends short of any bond, and keeps atoms apart where no frame has been.
     reach = round(1.45 * float(RADII[list(references)].min()), 2)
     zbl = universal_zbl(len(references), reach / 2, reach)
@@ -40,9 +43,9 @@ def train(
     rng = np.random.default_rng(seed)
     shuffled = [frames[index] for index in rng.permutation(len(frames))]
     batches = list(make_batches(residuals(NepEngine(repulsion), shuffled), references, cutoffs))
-    network.standardize(batches[:100])
+    network.standardize(batches[:100], keep_energies=earlier is not None)
     parameters = list(network.parameters())
-    optimizer = Soap(parameters)
+    optimizer, peak_rate = Soap(parameters), _PEAK_RATE if earlier is None else _RESTART_RATE
     for step in range(steps):
         if step % len(batches) == 0:
             order = rng.permutation(len(batches))
@@ -50,7 +53,7 @@ def train(
         if not math.isfinite(loss.item()):
             raise LonsdaleError("the fit diverged, and no potential was written; check the labels")
         gradients = torch.autograd.grad(loss, parameters)
-        optimizer.step(gradients, _PEAK_RATE * min((step + 1) / 200, 1 - step / steps))
+        optimizer.step(gradients, peak_rate * min((step + 1) / 200, 1 - step / steps))
         progress(step + 1)
     return network.to_model(references, zbl)
 
