@@ -30,7 +30,7 @@ import lonsdale
 from lonsdale.crystal.zone import mesh_size
 from lonsdale.properties.phonons import MESH_SPACING, Phonons
 
-SUPERCELL = 12.0  # Å along each axis, for phonopy
+SUPERCELL = 14.0  # Å between opposite faces, for phonopy: twice that potential's cutoff
 
 
 def timed(function: Callable[[], Any], repeats: int = 1) -> tuple[float, Any]:
@@ -43,7 +43,7 @@ def timed(function: Callable[[], Any], repeats: int = 1) -> tuple[float, Any]:
 
 def by_phonopy(ours: Phonons, calculator: NepAseCalculator) -> np.ndarray:
     atoms = ours.dynamics.crystal.to_atoms()
-    repeats = np.diag(np.ceil(SUPERCELL / atoms.cell.lengths()).astype(int))
+    repeats = np.diag(np.ceil(SUPERCELL * atoms.cell.reciprocal().lengths()).astype(int))
     peer = get_force_constants(atoms, calculator, repeats, {"primitive_matrix": "P"}, {"distance": 0.01})
     size = mesh_size(atoms.cell.array, MESH_SPACING)
     peer.run_mesh(size + size % 2, is_gamma_center=True)
@@ -73,10 +73,8 @@ def main() -> None:
 
         print("system       atoms  tensor ms  peer s  ratio  off GPa | phonons ms  peer s  ratio  off THz")
         for system, atoms in systems.items():
-            # Whole calls, with the potential read and the plots written.
-            verify = partial(
-                lonsdale.verify, atoms, f"{folder}/v", potential=potential, overwrite=True, workers=1
-            )
+            # Whole calls, with the potential read. Like the peers, they draw no plots.
+            verify = partial(lonsdale.verify, atoms, potential=potential, workers=1)
             seconds, (ours,) = timed(verify, 3)
             atoms.calc = calculator
             peer, tensor = timed(partial(get_elastic_stiffness_tensor, atoms, fmax=1e-4))

@@ -104,7 +104,7 @@ def test_the_spring_tensor_is_that_of_straining_the_springs():
     crystal = arrays(diamond())
     graph, a = bond_graph(crystal), crystal.lattice[0, 0]
     ends = crystal.fractional[graph.others] + graph.shifts - crystal.fractional.repeat(4, axis=0)
-    tensor = springs.spring_tensor(graph, ends @ crystal.lattice, np.full(8, 0.76)) / crystal.volume
+    tensor = springs.spring_tensor(*graph, ends @ crystal.lattice, np.full(8, 0.76)) / crystal.volume
     bond = a * 3**0.5 / 4
     stretch, bend = springs._STRETCH * (1.52 / bond) ** 6, springs._BEND / bond**2
     # Musgrave and Pople, Proc. R. Soc. A 268, 474 (1962).

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from ase import Atoms
 from ase.data import chemical_symbols
+from scipy.linalg import lapack
 
 from lonsdale.arrays import Floats, Ints, Singles
 from lonsdale.crystal.bonds import Graph, bond_graph, parts_of
@@ -112,9 +113,7 @@ class LocalEnvironments(Descriptor):
         return self
 
     def describe(self, atoms: Atoms) -> Singles:
-        return np.concatenate(
-            [np.ravel(block) for block in self._blocks(crystal_of(atoms)).values()], dtype=np.float32
-        )
+        return np.concatenate([*self._blocks(crystal_of(atoms)).values()], axis=None, dtype=np.float32)
 
     def get_feature_names_out(self, input_features: object = None) -> Any:
         return np.array(
@@ -153,7 +152,8 @@ class LocalEnvironments(Descriptor):
             np.zeros((len(owners), 3)),
         )
         parts = parts_of(graph)
-        if not surroundings.survey(*crystal[:2], kinds, charges, graph, parts, _SPECTRUM_BASIS, sums):
+        records = tuple(graph), tuple(parts), tuple(sums)
+        if not surroundings.survey(*crystal[:2], kinds, charges, _SPECTRUM_BASIS, records):
             raise LonsdaleError("the cell is flat or impossibly dense")
 
         volume, shares = crystal.volume / n_atoms, np.bincount(kinds, minlength=n_kinds) / n_atoms
@@ -170,8 +170,11 @@ class LocalEnvironments(Descriptor):
             kinds[owners] * n_kinds + kinds[graph.others], sums.potentials[owners], n_kinds**2
         )
         polarity = flows.reshape(n_kinds, n_kinds) / n_atoms
-        fractions = np.bincount(numbers, minlength=LAST + 1)[self.elements_] / n_atoms
-        properties = _SCALED_PROPERTIES[self.elements_]
+        elements = np.array(self.elements_)
+        fractions, properties = (
+            np.bincount(numbers, minlength=LAST + 1)[elements] / n_atoms,
+            _SCALED_PROPERTIES[elements],
+        )
         mean = fractions @ properties
         return {
             "elements": fractions,
@@ -179,8 +182,8 @@ class LocalEnvironments(Descriptor):
             "element_spreads": fractions @ abs(properties - mean),
             "kinds": shares,
             "number_density": 1 / volume,
-            "filling": (RADII[numbers] ** 3).mean() / volume,
-            "cohesion": MELTING_POINT[numbers].mean() / volume,
+            "filling": fractions @ RADII[elements] ** 3 / volume,
+            "cohesion": fractions @ MELTING_POINT[elements] / volume,
             "lattice_energy": energies.sum(),
             "energy_terms": energies,
             "repulsion": repulsion[scheme.pairs],
@@ -200,7 +203,7 @@ def _spring_moduli(crystal: Crystal, graph: Graph, bonds: Floats, is_covalent_so
     """GPa. Zeros for molecules and for close-packed solids."""
     hill, bounds = np.zeros(3), np.zeros(4)
     if is_covalent_solid:
-        tensor = spring_tensor(graph, bonds, RADII[crystal.numbers]) / crystal.volume / GPA + _WEAK_BONDS
+        tensor = spring_tensor(*graph, bonds, RADII[crystal.numbers]) / crystal.volume / GPA + _WEAK_BONDS
         voigt, reuss = voigt_and_reuss(tensor)
         bounds = np.array([*voigt[:2], *reuss[:2]])
         hill = np.array(Moduli.of(*(bounds[:2] + bounds[2:]) / 2))
@@ -217,5 +220,7 @@ def _texture(bonds: Floats, dimensions: Ints) -> Floats:
     units = bonds / np.sqrt(np.vecdot(bonds, bonds))[:, None]
     dyads = (units[:, :, None] * units[:, None]).reshape(-1, 9)
     second, fourth = dyads.sum(axis=0).reshape(3, 3), dyads.T @ dyads
-    spectra = np.r_[np.linalg.eigvalsh(second), np.linalg.eigvalsh(fourth)[3:]] / max(len(bonds), 1)
-    return np.append(spectra, dimensions.mean() / 10)
+    spectra = np.concatenate([lapack.dsyev(second, 0)[0], lapack.dsyev(fourth, 0)[0][3:]]) / max(
+        len(bonds), 1
+    )
+    return np.append(spectra, dimensions.sum() / len(dimensions) / 10)

@@ -26,10 +26,11 @@ from lonsdale.compiled.matrices import (
 )
 from lonsdale.crystal.cell import Crystal, reduced
 from lonsdale.crystal.neighbours import pairs_within
-from lonsdale.descriptors.sphere import images_within, most_images
+from lonsdale.descriptors.sphere import column, images_within, most_images
 
-_CROWD, _CLUSTER = 4.0, 10.0  # Å: the reach of the choice of centre, and of the axes
+_CROWD, _CLUSTER = 4.0, 8.0  # Å: the reach of the choice of centre, and of the axes
 _EQUAL = 1e-4  # relative, for scores, moments and distances
+_ORIGIN = (0.0, 0.0, 0.0)
 _LOPSIDED = (1.31, 0.83, 0.47)  # Å, on no symmetry element of any axes
 
 
@@ -67,7 +68,7 @@ def _best_frame(
             first, offset = found, plus(row(positions, atom), -1.0, row(centres, centre))
             found = images_within(lattice, normals, offset, radius, points, found)
             for index in range(first, found):
-                point = _point(points, index)
+                point = column(points, index)
                 weights[index] = masses[atom] * (1.0 - fading * dot(point, point) / radius**2) ** 2
         score = _best_axes(points, weights[:found], trial)
         if score > record:
@@ -79,17 +80,18 @@ def _best_frame(
 @helper
 def _best_axes(points: Floats, weights: Floats, axes: Floats) -> float:
     """Write them into ``axes``, and return their score."""
-    spread = np.zeros((3, 3))
+    spread, sums = np.empty((3, 3)), (_ORIGIN, _ORIGIN, _ORIGIN)
     for index in range(len(weights)):
-        for i in range(3):
-            for j in range(3):
-                spread[i, j] += weights[index] * points[i, index] * points[j, index]
+        point = column(points, index)
+        x, y, z = scaled(point, weights[index])
+        sums = plus(sums[0], x, point), plus(sums[1], y, point), plus(sums[2], z, point)
+    set_matrix(spread, sums)
     moments, vectors = np.linalg.eigh(spread)
     low_tie = moments[1] - moments[0] <= _EQUAL * moments[2]
     high_tie = moments[2] - moments[1] <= _EQUAL * moments[2]
     # The z axis is the one of greatest inertia, or else the one that stands alone.
-    pole, meridian = _point(vectors, 2 if low_tie else 0), _point(vectors, 0 if low_tie else 2)
-    poles, record = _nearest(points, len(weights) * (low_tie and high_tie), (0.0, 0.0, 0.0), pole), -1.0
+    pole, meridian = column(vectors, 2 if low_tie else 0), column(vectors, 0 if low_tie else 2)
+    poles, record = _nearest(points, len(weights) * (low_tie and high_tie), _ORIGIN, pole), -1.0
     for z in poles:
         if abs(dot(z, meridian)) > 0.9:
             meridian = cross(pole, meridian)
@@ -113,12 +115,12 @@ def _nearest(points: Floats, size: int, pole: Vector, otherwise: Vector) -> list
     """Unit vectors, across ``pole``, toward the nearest of ``size`` points that lie off it, if any do."""
     least = np.inf
     for index in range(size):
-        point = _point(points, index)
+        point = column(points, index)
         if dot(point, point) - dot(point, pole) ** 2 > 0.01:
             least = min(least, dot(point, point))
     found = [_unit_across(otherwise, pole)]
     for index in range(size):
-        point = _point(points, index)
+        point = column(points, index)
         if dot(point, point) - dot(point, pole) ** 2 > 0.01 and dot(point, point) < least * (1 + _EQUAL):
             found.append(_unit_across(point, pole))
     if len(found) > 1:
@@ -137,11 +139,6 @@ def _score(points: Floats, weights: Floats, frame: Matrix) -> float:
     spot = plus(plus(scaled(frame[0], _LOPSIDED[0]), _LOPSIDED[1], frame[1]), _LOPSIDED[2], frame[2])
     score = 0.0
     for index in range(len(weights)):
-        apart = plus(_point(points, index), -1.0, spot)
+        apart = plus(column(points, index), -1.0, spot)
         score += weights[index] / (2.0 + dot(apart, apart))
     return score
-
-
-@inner
-def _point(points: Floats, index: int) -> Vector:
-    return points[0, index], points[1, index], points[2, index]

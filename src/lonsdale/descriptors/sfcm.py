@@ -18,7 +18,7 @@ from lonsdale.crystal.cell import Crystal, reduced
 from lonsdale.descriptors.base import Descriptor, checked
 from lonsdale.descriptors.morton import morton_encode
 from lonsdale.descriptors.orientation import crystal_frame, molecule_frame
-from lonsdale.descriptors.sphere import angle_tables, count_sphere
+from lonsdale.descriptors.sphere import count_sphere
 from lonsdale.errors import LonsdaleError
 
 MAX_BITS, MAX_RADIUS, MAX_ATOMS = 8, 200.0, 20_000
@@ -105,10 +105,9 @@ class SFCM(Descriptor):
             positions,
             starts,
             radius,
-            *angle_tables(self.bits),
             _axis_codes(self.bits),
         )
-        return codes.astype(np.int32 if self.bits < 8 else np.int64), counts.astype(np.float32)
+        return codes.astype(np.int32 if self.bits < 8 else np.int64), counts
 
     def stack(self, rows: Iterable[tuple[Any, Any]]) -> sparse.csr_matrix:
         codes, counts = zip((np.empty(0, np.int32), np.empty(0, np.float32)), *rows, strict=True)
@@ -138,7 +137,12 @@ def _with_sites(crystal: Crystal) -> Floats:
 def _coulomb(cell: Floats, positions: Floats, charges: Floats) -> Floats:
     """Zᵢ Σ Zⱼ / rᵢⱼ over the cell's other atoms, each at its nearest image."""
     lattice, size = reduced(matrix(cell)), len(charges)
-    normals, fractional = reciprocal(lattice), np.empty((3, size))
+    normals, fractional, shifts = reciprocal(lattice), np.empty((3, size)), []
+    for step in range(13):  # of half the neighbouring cells, those that may hold a nearer image
+        shift = times((step // 9 - 1.0, step // 3 % 3 - 1.0, step % 3 - 1.0), lattice)
+        a, b, c = applied(lattice, shift)
+        if abs(a) + abs(b) + abs(c) > (1 + 1e-12) * dot(shift, shift):
+            shifts.append(shift)
     for atom in range(size):
         fractional[0, atom], fractional[1, atom], fractional[2, atom] = applied(normals, row(positions, atom))
     xs, ys, zs, gains, sums = np.empty(size), np.empty(size), np.empty(size), np.empty(size), np.zeros(size)
@@ -150,8 +154,7 @@ def _coulomb(cell: Floats, positions: Floats, charges: Floats) -> Floats:
                 (du - np.rint(du), dv - np.rint(dv), dw - np.rint(dw)), lattice
             )
             gains[other] = 0.0
-        for step in range(13):  # half of the neighbouring cells
-            shift = times((step // 9 - 1.0, step // 3 % 3 - 1.0, step % 3 - 1.0), lattice)
+        for shift in shifts:
             length = dot(shift, shift)
             for other in range(atom):
                 gain = 2 * abs(dot((xs[other], ys[other], zs[other]), shift)) - length

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from lonsdale.arrays import Floats, Singles
+from lonsdale.arrays import Floats, Ints, Singles
 from lonsdale.compiled.kernels import inner, kernel
 from lonsdale.compiled.lanes import LANES, fma, full, load, store, total
 from lonsdale.compiled.matrices import Vector, cross, dot, plus, row, scaled
@@ -21,9 +21,9 @@ _MOST_STEPS, _RESIDUAL = 300, 1e-5
 
 
 @kernel
-def spring_tensor(graph: Graph, bonds: Floats, radii: Floats) -> Floats:
-    """(6, 6) eV: volume times the relaxed-ion tensor. ``bonds`` is (n_edges, 3) Å."""
-    n_atoms = len(radii)
+def spring_tensor(starts: Ints, others: Ints, shifts: Ints, bonds: Floats, radii: Floats) -> Floats:
+    """(6, 6) eV: volume times the relaxed-ion tensor of a `Graph`. ``bonds`` is (n_edges, 3) Å."""
+    graph, n_atoms = Graph(starts, others, shifts), len(radii)
     stiffness = np.zeros((n_atoms, 3 * MOST_BONDS, 3 * MOST_BONDS), np.float32)
     gradient = np.zeros(3 * MOST_BONDS)
     for atom in range(n_atoms):

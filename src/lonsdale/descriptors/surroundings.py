@@ -1,7 +1,7 @@
 """The kernels of the local descriptor: histograms of distances between kinds of atom, and power spectra."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -61,12 +61,14 @@ def survey(
     fractional: Floats,
     kinds: Ints,
     charges: Floats,
-    graph: Graph,
-    parts: Parts,
     radial: Singles,
-    sums: Sums,
+    records: Any,
 ) -> bool:
-    """Fill ``sums``; False if the cell is too dense. ``radial`` is the spectrum's basis at the nodes."""
+    """Fills the `Sums`; False if the cell is too dense. ``radial`` is the spectrum's basis at the nodes.
+
+    ``records`` is a `Graph`, its `Parts` and the `Sums` as plain tuples, which Numba takes in far faster.
+    """
+    graph, parts, sums = Graph(*records[0]), Parts(*records[1]), Sums(*records[2])
     lattice, n_atoms = matrix(cell), len(kinds)
     if not is_searchable(lattice, n_atoms, CUTOFF):
         return False

@@ -22,7 +22,7 @@ _FARTHEST = 1e6  # Å, for a cell vector or a position
 
 def check_cell(lattice: Floats) -> None:
     if not lattice.any():
-        raise Flaw("it has no cell: a crystal needs three lattice vectors")
+        raise Flaw("it has no cell: a crystal needs three lattice vectors (in XYZ, Lattice=…)")
     if not abs(lattice).max() < _FARTHEST:
         raise Flaw(f"a lattice vector is not finite, or is longer than {_FARTHEST:g} Å")
     if not abs(np.linalg.det(lattice)) > 1e-5 * np.sqrt((lattice**2).sum(axis=1).prod()):

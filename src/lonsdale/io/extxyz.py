@@ -73,9 +73,7 @@ def parse(lines: list[str], where: str, check: bool) -> Atoms:
 
 
 def _frame(info: dict[str, Any], lines: list[str]) -> Atoms:
-    if "Lattice" not in info:
-        raise Flaw('it has no cell: the comment line needs Lattice="…" with three vectors')
-    lattice = info.pop("Lattice")
+    lattice = info.pop("Lattice", np.zeros(9))  # a molecule, which most commands then refuse
     if np.size(lattice) != 9 or np.asarray(lattice).dtype.kind not in "fi":
         raise Flaw("the cell is incomplete: Lattice must hold nine numbers, with decimal points")
     if not lines:

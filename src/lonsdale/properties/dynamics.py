@@ -7,7 +7,7 @@ from ase import units
 from ase.data import atomic_masses, chemical_symbols
 
 from lonsdale.arrays import Floats, Ints
-from lonsdale.compiled.kernels import kernel
+from lonsdale.compiled.kernels import inner, kernel
 from lonsdale.properties.force_constants import ForceConstants
 
 _TERAHERTZ = np.sqrt(units._e / units._amu) * 1e10 / (2 * np.pi * 1e12)  # of 1 eV/Å² on one dalton
@@ -16,38 +16,41 @@ _ELEMENTS_AT_ONCE = 1 << 18  # of dynamical matrices, so that they stay in the p
 
 class Dynamics:
     def __init__(self, constants: ForceConstants) -> None:
-        self.crystal, cells, self._constants = constants.crystal, constants.cells, constants
-        n_atoms = len(self.crystal.numbers)
-        reach = int(abs(cells).max())
-        places = np.ravel_multi_index((cells + reach).T, (2 * reach + 1,) * 3)
-        is_used = np.bincount(places) > 0
-        self._places = (is_used.cumsum() - 1)[places]
-        self._cells = np.column_stack(np.unravel_index(np.flatnonzero(is_used), (2 * reach + 1,) * 3)) - reach
+        self.crystal, firsts, seconds, cells, blocks = self._constants = constants
+        n_atoms, reach = len(self.crystal.numbers), int(abs(cells).max())
+        # The lower triangle, as the mean of each pair's two listings, in order of the two atoms.
+        own, lower = firsts == seconds, firsts >= seconds
+        turned = ~lower | own
+        shape = (n_atoms, n_atoms, *[2 * reach + 1] * 3)
+        keys = np.r_[
+            np.ravel_multi_index((firsts[lower], seconds[lower], *(reach + cells[lower]).T), shape),
+            np.ravel_multi_index((seconds[turned], firsts[turned], *(reach - cells[turned]).T), shape),
+        ]
+        keys, merged = np.unique(keys, return_inverse=True)
+        listed = np.concatenate([blocks[lower], blocks[turned].mT]).reshape(-1, 9)
+        self._blocks = np.column_stack([np.bincount(merged, entries) for entries in listed.T]) / 2
+        pairs, places = np.divmod(keys, (2 * reach + 1) ** 3)
+        places, self._places = np.unique(places, return_inverse=True)
+        self._cells, self._reach = np.unravel_index(places, shape[2:]), reach
+        self._starts = pairs.searchsorted(np.arange(n_atoms**2 + 1))
         # The acoustic sum rule: each atom's own constant takes up what a rigid shift would cost.
-        at_rest = self._matrices(np.zeros((1, 3)), 0.0)[0].real
-        excess = at_rest.reshape(n_atoms, 3, n_atoms, 3).sum(axis=2)
-        self._own = np.zeros((n_atoms, 3, n_atoms, 3))
-        self._own[range(n_atoms), :, range(n_atoms)] = -(excess + excess.mT) / 2
+        at_rest = np.tril(self._matrices(np.zeros((1, 3)), np.ones(n_atoms))[0].real)
+        excess = (at_rest + np.tril(at_rest, -1).T).reshape(n_atoms, 3, n_atoms, 3).sum(axis=2)
+        origins = np.ravel_multi_index((range(n_atoms), range(n_atoms), reach, reach, reach), shape)
+        self._blocks[keys.searchsorted(origins)] -= (excess + excess.mT).reshape(-1, 9) / 2
 
-    def _matrices(self, points: Floats, own: Floats | float) -> Any:
-        waves = np.exp(2j * np.pi * self._cells @ points.T).view(np.float64)
-        size = 3 * len(self.crystal.numbers)
-        _, firsts, seconds, _, blocks = self._constants
-        sums = _bloch_sums(firsts, seconds, self._places, blocks, waves / 2, size).view(complex)
-        return sums.T.conj() + sums.transpose(2, 0, 1) + own  # the mean of each pair's two listings
+    def _matrices(self, points: Floats, scales: Floats) -> Any:
+        """(n_points, 3 n_atoms, 3 n_atoms), of which only the lower triangles are filled."""
+        along = np.exp(2j * np.pi * np.arange(-self._reach, self._reach + 1)[:, None] * points.T[:, None])
+        waves = along[0, self._cells[0]] * along[1, self._cells[1]] * along[2, self._cells[2]]
+        return _bloch_sums(self._starts, self._places, self._blocks, waves.view(np.float64), scales)
 
     def frequencies(self, points: Floats) -> Floats:
         """(n_points, 3 n_atoms) THz, ascending, at fractional wave vectors. An imaginary one is negative."""
-        points = np.atleast_2d(np.asarray(points, float))
-        roots = atomic_masses[self.crystal.numbers].repeat(3) ** -0.5
-        own, scales = self._own.reshape(len(roots), -1), np.outer(roots, roots)
-        at_once = int(np.clip(_ELEMENTS_AT_ONCE // own.size, 1, 128))
-        squares = np.concatenate(
-            [
-                np.linalg.eigvalsh(self._matrices(points[start : start + at_once], own) * scales)
-                for start in range(0, len(points), at_once)
-            ]
-        )
+        points, scales = np.atleast_2d(np.asarray(points, float)), atomic_masses[self.crystal.numbers] ** -0.5
+        at_once = int(np.clip(_ELEMENTS_AT_ONCE // (3 * len(scales)) ** 2, 1, 64))
+        chunks = (points[start : start + at_once] for start in range(0, len(points), at_once))
+        squares = np.concatenate([np.linalg.eigvalsh(self._matrices(chunk, scales), "L") for chunk in chunks])
         return np.asarray(_TERAHERTZ * np.sign(squares) * np.sqrt(abs(squares)))
 
     def to_phonopy(self) -> Any:
@@ -76,16 +79,41 @@ class Dynamics:
 
 
 @kernel
-def _bloch_sums(
-    firsts: Ints, seconds: Ints, places: Ints, blocks: Floats, waves: Floats, size: int
-) -> Floats:
-    """(size, size, m): Σ block · wave, where ``waves`` (n_cells, m) holds each cell's cosines and sines."""
-    sums = np.zeros((size, size, waves.shape[1]))
-    for pair in range(len(firsts)):
-        wave = waves[places[pair]]
-        for a in range(3):
-            for b in range(3):
-                constant, total = blocks[pair, a, b], sums[3 * firsts[pair] + a, 3 * seconds[pair] + b]
-                for point in range(len(wave)):
-                    total[point] += constant * wave[point]
-    return sums
+def _bloch_sums(starts: Ints, places: Ints, blocks: Floats, waves: Floats, scales: Floats) -> Any:
+    """Σ block · wave for each two atoms. ``waves`` (n_cells, 2 n_points) holds cosines and sines in turn."""
+    n_atoms, n_points = len(scales), waves.shape[1] // 2
+    matrices, sums = (
+        np.zeros((n_points, 3 * n_atoms, 3 * n_atoms), np.complex128),
+        np.empty((9, 2 * n_points)),
+    )
+    for first in range(n_atoms):
+        for second in range(first + 1):
+            begin, end = starts[first * n_atoms + second], starts[first * n_atoms + second + 1]
+            if begin < end:
+                _sum_terms(places[begin:end], blocks[begin:end], waves, sums)
+                for point in range(n_points):
+                    for entry in range(9):
+                        value = complex(sums[entry, 2 * point], sums[entry, 2 * point + 1])
+                        matrices[point, 3 * first + entry // 3, 3 * second + entry % 3] = value * (
+                            scales[first] * scales[second]
+                        )
+    return matrices
+
+
+@inner
+def _sum_terms(places: Ints, blocks: Floats, waves: Floats, sums: Floats) -> None:
+    """Three terms at a time, since storing a sum costs more than adding to it."""
+    for entry in range(9):
+        total, last = sums[entry], len(places) - 1
+        for point in range(len(total)):
+            total[point] = 0.0
+        for term in range(0, len(places), 3):
+            second, third = min(term + 1, last), min(term + 2, last)
+            a, b, c = (
+                blocks[term, entry],
+                blocks[second, entry] * (term < last),
+                blocks[third, entry] * (term + 1 < last),
+            )
+            x, y, z = waves[places[term]], waves[places[second]], waves[places[third]]
+            for point in range(len(total)):
+                total[point] += a * x[point] + b * y[point] + c * z[point]

@@ -16,6 +16,9 @@ from lonsdale.errors import LonsdaleError
 from lonsdale.properties.probes import evaluate_probes
 
 _DIRECTIONS = np.concatenate([np.eye(3), -np.eye(3)])
+_OBLIQUE = (
+    np.array([[6, 10, 15], [15, 6, -10], [10, -15, 6]]) / 19
+)  # at right angles, and along no symmetry element
 _NEP_DISPLACEMENT = 0.01  # Å: soft modes are small differences, and need more than single precision's least
 
 
@@ -43,19 +46,45 @@ def exact_constants(engine: NepEngine, crystal: Crystal, symmetry: Symmetry) -> 
     Moving an atom changes only the sites within one cutoff, and those feel only the atoms within two.
     """
     reach = engine.prepared(crystal.numbers)[0].reach + 2 * _NEP_DISPLACEMENT
-    inverse, box = np.linalg.inv(crystal.lattice), 5.5 * reach
+    inverse, turns, box = np.linalg.inv(crystal.lattice), symmetry.turns(crystal.lattice), 5.5 * reach
 
     def row_of(atom: int) -> _Row:
         pairs = pairs_within(crystal, 2 * reach, np.array([atom]))
-        seconds, offsets = np.append(atom, pairs.others), crystal.fractional - crystal.fractional[atom]
+        seconds, offsets = (
+            np.append(atom, pairs.others),
+            (crystal.fractional - crystal.fractional[atom]) % 1.0,
+        )
         separations = np.vstack([np.zeros(3), pairs.vectors @ inverse])
         separations = offsets[seconds] + (separations - offsets[seconds]).round()  # in double precision
-        clusters = np.tile(separations @ crystal.lattice, (6, 1, 1))
-        clusters[:, 0] = _NEP_DISPLACEMENT * _DIRECTIONS
-        weights = np.append(1.0, pairs.distances < reach)
-        boxes = np.tile(box * np.eye(3), (6, 1, 1))
+        # Only directions that the site's symmetry does not supply are probed.
+        site = np.flatnonzero(symmetry.images[:, atom] == atom)
+        count = next(
+            n
+            for n in (1, 2, 3)
+            if np.linalg.svd((_OBLIQUE[:n] @ turns[site].mT).reshape(-1, 3))[1][2:].sum() > 0.5
+        )
+        clusters = np.tile(separations @ crystal.lattice, (2 * count, 1, 1))
+        clusters[:, 0] = _NEP_DISPLACEMENT * np.concatenate([_OBLIQUE[:count], -_OBLIQUE[:count]])
+        weights, boxes = np.append(1.0, pairs.distances < reach), np.tile(box * np.eye(3), (2 * count, 1, 1))
         found = engine.evaluate(boxes, clusters / box + 0.5, crystal.numbers[seconds], weights)
-        return _Row(seconds, separations, _derivatives(found, _NEP_DISPLACEMENT))
+        probed = _derivatives(found, _NEP_DISPLACEMENT).swapaxes(0, 1)
+
+        # Least squares over the site's copies of the probes.
+        directions = _OBLIQUE[:count] @ turns[site].mT
+        solver = np.linalg.pinv(directions.reshape(-1, 3)).T.reshape(directions.shape)
+        half = int(abs(separations).max()) + 3
+        # Rounding may leave out the copy of a neighbour at the very edge. The force there is nil.
+        places = np.full((len(offsets), *[2 * half + 1] * 3), -1)
+        places[seconds, *(separations - offsets[seconds] + half).round().astype(int).T] = range(len(seconds))
+        responses = np.zeros((len(site), count, len(seconds) + 1, 3))
+        for response, operation in zip(responses, site, strict=True):
+            images = symmetry.images[operation, seconds]
+            cells = (
+                (separations @ symmetry.rotations[operation].T - offsets[images] + half).round().astype(int)
+            )
+            response[:, places[images, *cells.T]] = probed @ turns[operation].T
+        blocks = np.tensordot(solver, responses[:, :, :-1], ((0, 1), (0, 1))).swapaxes(0, 1)
+        return _Row(seconds, separations, blocks)
 
     return _from_leaders(crystal, symmetry, row_of)
 
@@ -86,7 +115,7 @@ def supercell_constants(
 def _derivatives(found: Evaluations, step: float) -> Floats:
     if not np.isfinite(found.energies).all():
         raise LonsdaleError("its forces could not be evaluated with an atom displaced")
-    return (found.gradients[:3] - found.gradients[3:]).swapaxes(0, 1) / (2 * step)
+    return np.subtract(*np.split(found.gradients, 2)).swapaxes(0, 1) / (2 * step)
 
 
 def _from_leaders(crystal: Crystal, symmetry: Symmetry, row_of: Callable[[int], _Row]) -> ForceConstants:

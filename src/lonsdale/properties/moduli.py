@@ -38,8 +38,8 @@ class Moduli(NamedTuple):
 def voigt_and_reuss(elastic: Floats) -> tuple[Moduli, Moduli]:
     """The upper and the lower bounds, for a positive definite (6, 6) tensor in GPa."""
     (c_axial, c_cross, c_shear), (s_axial, s_cross, s_shear) = (
-        (np.trace(m[:3, :3]), m[0, 1] + m[0, 2] + m[1, 2], np.trace(m[3:, 3:]))
-        for m in (elastic, np.linalg.inv(elastic))
+        (m[0][0] + m[1][1] + m[2][2], m[0][1] + m[0][2] + m[1][2], m[3][3] + m[4][4] + m[5][5])
+        for m in (elastic.tolist(), np.linalg.inv(elastic).tolist())
     )
     return (
         Moduli.of((c_axial + 2 * c_cross) / 9, (c_axial - c_cross + 3 * c_shear) / 15),

@@ -78,7 +78,7 @@ def verify(
             espresso = options.engine(kept / "dft", workers, lambda: tick("calculations"))
         engine = choose_engine(potential, calculator, pressure, espresso if dft else None, strict=True)
         questions = Questions(engine, pressure, phonons, repeats, levels, espresso, None)
-        job = {
+        job = folder and {
             "structures": _digest(inputs),
             "engine": "Quantum ESPRESSO" if dft else fingerprint(engine),
             "pressure": pressure,
@@ -89,7 +89,7 @@ def verify(
                 None if repeats is None else repeats.tolist(),
             ],
         }
-        if folder is not None:
+        if folder and job:
             asked = [*questions.columns, *["above_reference_eV_atom"] * bool(phases)]
             verify_folder.claim(folder, job, asked, overwrite)
         pool = stack.enter_context(working_with(espresso, workers))
@@ -105,7 +105,7 @@ def verify(
 
         results, plots = map(list, zip(*pool.map(work, enumerate(inputs, 1)), strict=True))
     _compare(results)
-    if folder is not None:
+    if folder and job:
         source = "Quantum ESPRESSO, PBE" if dft else _name(potential, calculator, engine)
         settings = {"energies": source, "pressure_GPa": pressure} | _dft_settings(espresso)
         verify_folder.write_results(folder, job, settings, questions.columns, results, plots)
