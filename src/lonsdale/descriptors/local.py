@@ -194,7 +194,7 @@ class LocalEnvironments(Descriptor):
             "spectrum": sums.spectrum[:, *_SPECTRUM_PAIRS] / n_atoms,
             "texture": _texture(sums.bonds, parts.dimensions[parts.labels]),
             **_spring_moduli(
-                crystal, graph, sums.bonds, parts.dimensions.any() and bonds.max() <= MOST_BONDS
+                crystal, graph, sums.bonds, bool(parts.dimensions.any() and bonds.max() <= MOST_BONDS)
             ),
         }
 

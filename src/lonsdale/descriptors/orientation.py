@@ -83,8 +83,8 @@ def _best_axes(points: Floats, weights: Floats, axes: Floats) -> float:
     spread, sums = np.empty((3, 3)), (_ORIGIN, _ORIGIN, _ORIGIN)
     for index in range(len(weights)):
         point = column(points, index)
-        x, y, z = scaled(point, weights[index])
-        sums = plus(sums[0], x, point), plus(sums[1], y, point), plus(sums[2], z, point)
+        a, b, c = scaled(point, weights[index])
+        sums = plus(sums[0], a, point), plus(sums[1], b, point), plus(sums[2], c, point)
     set_matrix(spread, sums)
     moments, vectors = np.linalg.eigh(spread)
     low_tie = moments[1] - moments[0] <= _EQUAL * moments[2]

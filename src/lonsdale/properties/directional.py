@@ -20,7 +20,7 @@ def youngs_along(elastic: Floats, directions: Floats) -> Floats:
     return _youngs(np.linalg.inv(elastic), directions)
 
 
-def _youngs(compliance: Floats, directions: Floats) -> Floats:
+def _youngs(compliance: np.ndarray, directions: Floats) -> Floats:
     stresses = directions[..., VOIGT[0]] * directions[..., VOIGT[1]]
     return np.asarray(1 / np.vecdot(stresses @ compliance, stresses))
 

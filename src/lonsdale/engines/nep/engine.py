@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,20 @@ CARBON_PRESSURES = (-20.0, 150.0)  # GPa, within which its training holds
 _LAYOUTS_KEPT = 32  # a batch may hold thousands of different sets of elements
 
 
+def _model_at(path: Path) -> NepModel:
+    """Reading takes longer than a small crystal's properties, so a file that has not changed is read once."""
+    try:
+        state = path.stat()
+    except OSError:
+        return read_model(path)  # which says what is wrong
+    return _remembered(path, state.st_ino, state.st_size, state.st_mtime_ns, state.st_ctime_ns)
+
+
+@lru_cache(maxsize=4)
+def _remembered(path: Path, *state: int) -> NepModel:
+    return read_model(path)
+
+
 class NepEngine:
     precision = Precision(
         noise=2e-5, force=5e-4, stress=2e-3, max_steps=3000, strain=0.002, displacement=0.005
@@ -28,7 +43,7 @@ class NepEngine:
 
     def __init__(self, source: Path | NepModel = CARBON_POTENTIAL) -> None:
         self.path = None if isinstance(source, NepModel) else source
-        self.model = source if isinstance(source, NepModel) else read_model(source)
+        self.model = source if isinstance(source, NepModel) else _model_at(source)
         self._of_thread = threading.local()
 
     def __reduce__(self) -> tuple[Any, ...]:
