@@ -1,6 +1,7 @@
 """Crystals and potentials that tests share."""
 
 import os
+import shutil
 from pathlib import Path
 
 import ase.io
@@ -115,3 +116,7 @@ def espresso():
         if "LONSDALE_PW" in os.environ:
             raise
         pytest.skip("needs Quantum ESPRESSO")
+
+
+def program(name):
+    return shutil.which(name) or pytest.skip(f"needs {name}")

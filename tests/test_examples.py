@@ -39,3 +39,9 @@ def test_the_carbon_paper_s_learning(tmp_path):
 def test_the_sfc_m_paper_s_tables(tmp_path):
     text = printed("sfc_paper.py", tmp_path, "--folds", 3)
     assert numbers(text, "element counts")[0] < 0.01 < numbers(text, "sfc-m3 ")[0] < numbers(text, "mean")[0]
+
+
+def test_from_cifs_to_a_ranking(tmp_path):
+    pytest.importorskip("tblite")
+    text = printed("screening.py", tmp_path)
+    assert numbers(text, "  model")[0] < numbers(text, "  mean")[0] and (tmp_path / "best.extxyz").exists()

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from lonsdale.workflows.describing import info, molecules
     from lonsdale.workflows.featurizing import featurize
     from lonsdale.workflows.fitting import fit_potential
+    from lonsdale.workflows.funnelling import funnel
     from lonsdale.workflows.labelling import label
     from lonsdale.workflows.predicting import predict, screen
     from lonsdale.workflows.relaxing import relax
@@ -31,6 +32,7 @@ __all__ = [
     "descriptors",
     "featurize",
     "fit_potential",
+    "funnel",
     "info",
     "label",
     "learning",
@@ -53,6 +55,7 @@ __getattr__ = exports(
     descriptors="",
     featurize="workflows.featurizing",
     fit_potential="workflows.fitting",
+    funnel="workflows.funnelling",
     info="workflows.describing",
     label="workflows.labelling",
     learning="",

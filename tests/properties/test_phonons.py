@@ -107,6 +107,7 @@ def test_real_allotropes_are_stable_and_their_acoustic_modes_vanish(atoms):
 def test_simple_cubic_carbon_is_flagged():
     row = verified(bulk("C", "sc", 1.77)).row
     assert row["dynamically_stable"] is False and row["lowest_frequency_THz"] < -3
+    assert row["highest_frequency_THz"] != -row["lowest_frequency_THz"]
 
 
 def test_an_instability_only_at_the_edge_of_the_zone_is_flagged():

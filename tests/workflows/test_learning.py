@@ -65,6 +65,35 @@ def test_the_default_beats_the_baselines_and_scales_a_total_with_the_cell(traine
     )
 
 
+@pytest.mark.parametrize("name", ["total_eV", "Etot", "y"])
+def test_a_total_is_known_where_each_composition_has_one_size(name, caplog):
+    rows = [
+        rattled(bulk(symbol, cubic=True).repeat((1, 1, size)), 0.05, seed)
+        for symbol, size in (("Cu", 1), ("Au", 2))
+        for seed in range(12)
+    ]
+    for atoms in rows:
+        atoms.info[name] = EMT().get_potential_energy(atoms) - 30 * atoms.numbers.sum()
+    training = lonsdale.train(rows, target=name)
+    assert "same formula" in training.errors[name]
+    small, large = lonsdale.predict([rows[0], rows[0].repeat((3, 1, 1))], model=training.model)
+    assert large[name] == pytest.approx(3 * small[name]) and "could only guess" in caplog.text
+    # Among packings of one composition, size does not win.
+    (best,) = lonsdale.screen(
+        [rattled(rows[0], 0.1).repeat(2), bulk("Cu")], model=training.model, top=1, lowest=True
+    )
+    assert len(best) == 1
+
+
+def test_an_input_is_never_the_output_and_a_forest_doubts_what_is_strange(alloys, tmp_path):
+    lonsdale.convert(alloys[:30], path := tmp_path / "in.extxyz")
+    with pytest.raises(LonsdaleError, match="one of the inputs"):
+        lonsdale.train(path, path, target="pressure", overwrite=True)
+    model = lonsdale.train(path, target="pressure", learner="forest").model
+    usual, strange = model.predict([alloys[40], bulk("Cu", a=5.5)], return_std=True)[1]
+    assert strange > 5 * usual
+
+
 def test_intervals_hold_on_new_rows_and_grow_far_from_them(trained):
     fresh = [alloy(seed) for seed in range(1000, 1150)]
     rows = lonsdale.predict(fresh, model=trained[0])

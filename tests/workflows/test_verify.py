@@ -167,6 +167,18 @@ def test_a_batch_keeps_its_order_and_names_its_failures(tmp_path):
     assert lonsdale.report(tmp_path / "out").read_text() == page
 
 
+def test_a_loose_atom_and_a_sheet_are_not_bound_and_a_typo_blocks_nothing(tmp_path):
+    with pytest.raises(LonsdaleError, match="typo"):
+        lonsdale.verify(tmp_path / "typo.cif", tmp_path / "out")
+    for result in lonsdale.verify([bulk("C", "sc", 12.0), graphite(c=30)], tmp_path / "out", phonons=True):
+        assert "not bound in all three dimensions" in result.row["note"] and "hardness_GPa" not in result.row
+    assert rows_of(tmp_path / "out")[0]["dynamically_stable"] == "True"
+
+
+def test_a_metal_that_only_shrinks_keeps_its_net():
+    assert lonsdale.verify(bulk("Cu", a=4.3), calculator=EMT())[0].row["net_changed"] is False
+
+
 def test_a_change_of_net_is_reported():
     stretched = diamond(cubic=False)
     along = np.ones(3) / np.sqrt(3)
@@ -271,5 +283,7 @@ def test_vasp_decks_are_valid_to_pymatgen(tmp_path):
     relax = inputs.Incar.from_file(folder / "relax/INCAR")
     assert (relax["EDIFF"], relax["EDIFFG"], relax["PSTRESS"]) == (1e-5, -0.05, 50)
     assert inputs.Kpoints.from_file(folder / "bands-hse06/KPOINTS_OPT").labels[:2] == ["GAMMA", "Y"]
+    (iron,) = lonsdale.vasp_decks(bulk("Fe"), tmp_path)
+    assert "ISPIN" not in relax and inputs.Incar.from_file(iron / "elastic/INCAR")["ISPIN"] == 2
     with pytest.raises(BatchError, match="exists"):
         lonsdale.vasp_decks(named(cmcm_c24(), "a/b"), tmp_path)

@@ -14,9 +14,9 @@ if TYPE_CHECKING:
 
 _DESCRIPTORS = "local, voronoi (the carbon paper's), sfc-m1, sfc-m2 or sfc-m3."
 _EXTENTS = {
-    "intensive": "",
-    "cell": ", which grows with the cell",
-    "molecule": ", which grows with the molecule",
+    "intensive": "does not grow with the cell",
+    "cell": "grows with the cell",
+    "molecule": "grows with the molecule",
 }
 ModelFile = Annotated[Path | None, Option(help="From `lonsdale train`.", show_default="the moduli of carbon")]
 
@@ -109,12 +109,25 @@ def _summarize(training: "Training", out: Path) -> None:
     from lonsdale.reporting.model_page import HEADINGS, error_cells
 
     tables = {f"{training.folds.max() + 1} folds": training.errors, "held out": training.holdout_errors or {}}
-    for name, extent in zip(training.model.targets_, training.model.extents_, strict=True):
-        print(name + _EXTENTS[extent])
+    model = training.model
+    for name, extent, is_guess in zip(model.targets_, model.extents_, model.guessed_, strict=True):
+        print(f"{name}, taken as one that {_EXTENTS[extent]}" + " (a guess: see --extent)" * is_guess)
         for title, errors in tables.items():
             if errors:
                 rows = ([predictor, *error_cells(found)] for predictor, found in errors[name].items())
                 print(format_table([[title, *HEADINGS], *rows]), end="\n\n")
+    first = training.errors[model.targets_[0]]
+    if (
+        model.learner_ != "gp"
+        and model.extent is None
+        and first["element counts"].mae < 0.2 * first["model"].mae
+    ):
+        say("Element counts do far better than this learner. For a total, try --extent cell.")
+    if "same formula" in first:
+        say(
+            f"The rows have only {training.n_compositions} compositions, so recall mostly tells those apart. "
+            "Judge a ranking of polymorphs against `same formula`; for new compounds, test with --group."
+        )
     if training.n_duplicates:
         say(f"{training.n_duplicates} structures repeat others, and were kept in the same folds")
     say(f"Wrote {out}, trained on {(training.folds >= 0).sum()} structures, and {out}.html")

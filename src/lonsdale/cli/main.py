@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import lonsdale
-from lonsdale.cli import learning, potentials, searching, structures, verifying
+from lonsdale.cli import labelling, learning, potentials, searching, structures, verifying
 from lonsdale.cli.messages import say
 
 app = typer.Typer(
@@ -21,11 +21,12 @@ for _command in (
     structures.info,
     structures.convert,
     structures.select,
-    verifying.label,
+    labelling.label,
     learning.featurize,
     learning.train,
     learning.predict,
     learning.screen,
+    labelling.funnel,
     potentials.fit_potential,
     verifying.vasp_decks,
     searching.report,
@@ -65,6 +66,8 @@ def main() -> None:
     except lonsdale.LonsdaleError as error:
         for line in str(error).splitlines():
             say(f"error: {line}")
+        if isinstance(error, lonsdale.BatchError) and error.result:
+            say(f"{len(error.faults)} failed, and the others were done.")
         sys.exit(1)
     except typer.TyperException as error:
         message = error.format_message()

@@ -15,7 +15,12 @@ def say(message: str) -> None:
 @contextmanager
 def resumable() -> Iterator[None]:
     """For work that the same command takes up again. A batch system's SIGTERM ends it as Ctrl-C does."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+    def stop(*_: object) -> None:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)  # some send it to the process and again to its group
+        raise KeyboardInterrupt
+
+    signal.signal(signal.SIGTERM, stop)
     try:
         yield
     except KeyboardInterrupt:

@@ -22,3 +22,5 @@ Cutoff = Annotated[float | None, Option(help="Of pw.x's wave functions, in Ry.",
 KSpacing = Annotated[
     float | None, Option(help="Of pw.x's k-points, in 1/Å with 2π.", show_default="0.28; 0.15 for a metal")
 ]
+Multipoles = Annotated[str, Option(help="b3lyp, or gfn2, which is a hundred times as fast and rougher.")]
+ForceField = Annotated[str, Option(help="w99 or fit.")]

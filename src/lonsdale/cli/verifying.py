@@ -104,42 +104,11 @@ def _cell(value: Any, style: str) -> str:
     return "-" if value is None else ("NO", "yes")[value] if isinstance(value, bool) else format(value, style)
 
 
-def label(
-    files: options.Files,
-    out: options.OutFile,
-    energy: Annotated[str, Option(help="dft: PBE energy, forces and stress from Quantum ESPRESSO.")],
-    pw: options.Pw = None,
-    pseudos: options.Pseudos = None,
-    cutoff: options.Cutoff = None,
-    k_spacing: options.KSpacing = None,
-    workers: options.WorkerCount = None,
-    overwrite: options.Overwrite = False,
-) -> None:
-    """Compute the energies of structures as they are.
-
-    Example: lonsdale label frames.extxyz --energy dft --out labelled.extxyz
-    """
-    with resumable(), progress_bar("Labelling") as show:
-        labelled = lonsdale.label(
-            files,
-            out,
-            energy=energy,
-            pw=pw,
-            pseudos=pseudos,
-            cutoff=cutoff,
-            k_spacing=k_spacing,
-            workers=workers,
-            overwrite=overwrite,
-            progress=lambda done: show(None, f"{done} structures"),
-        )
-    say(f"Wrote {len(labelled)} labelled to {out}")
-
-
 def vasp_decks(
     files: options.Files,
     out: Annotated[Path, Option(help="The folder to write, with one inside it for each structure.")],
     pressure: options.Pressure = 0.0,
-    overwrite: options.Overwrite = False,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace decks of the same name.")] = False,
 ) -> None:
     """Write VASP's input for the relaxation, the elastic tensor and the bands.
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from ase import Atoms
 from ase.data import atomic_masses, chemical_symbols
+from ase.geometry import minkowski_reduce
 
 from lonsdale.arrays import Floats, Ints
 from lonsdale.compiled.kernels import inner
@@ -108,3 +109,9 @@ def reduced(lattice: Matrix) -> Matrix:
             break
         a = shorter
     return a, b, c
+
+
+def with_reduced_cell(crystal: Crystal) -> Crystal:
+    """The same atoms in the same places, in the cell of the shortest vectors."""
+    lattice = np.array(minkowski_reduce(crystal.lattice)[0])
+    return Crystal.of(lattice, crystal.positions @ np.linalg.inv(lattice), crystal.numbers)

@@ -14,6 +14,7 @@ RADII = np.array(covalent_radii)  # Å, Cordero et al., Dalton Trans. 2832 (2008
 _NONMETALS = "H He B C N O F Ne Si P S Cl Ar Ge As Se Br Kr Te I Xe At Rn"
 IS_METAL = np.ones(len(RADII), bool)
 IS_METAL[[atomic_numbers[symbol] for symbol in _NONMETALS.split()]] = False
+MAGNETIC = frozenset([*range(23, 29), *range(58, 70)])  # V to Ni and Ce to Tm, which start as ferromagnets
 
 
 def valence_electrons(number: int) -> int:

@@ -72,9 +72,15 @@ class Makeup:
     def atoms_of(self, part: int) -> Ints:
         return np.flatnonzero(self.parts.labels == part)
 
+    @property
+    def neighbours(self) -> list[list[int]]:
+        """The atoms that each is bonded to."""
+        starts = self._ends[0].searchsorted(np.arange(1, len(self.crystal.numbers)))
+        return [part.tolist() for part in np.split(self._ends[1], starts)]
+
     @cached_property
-    def species(self) -> list[Species]:
-        """The largest first. Isomers are told apart by their bonds, and enantiomers are not."""
+    def _hashes(self) -> np.ndarray:
+        """Of each part. Isomers are told apart by their bonds, and enantiomers are not."""
         colours = self.crystal.numbers.astype(np.uint64)
         for _ in range(6):  # each round takes in the neighbours' colours
             mixed = (colours ^ colours >> np.uint64(29)) * np.uint64(0x2545F4914F6CDD1D)
@@ -82,7 +88,18 @@ class Makeup:
             np.add.at(colours, self._ends[0], mixed[self._ends[1]] ^ mixed[self._ends[1]] >> np.uint64(17))
         hashes = np.zeros(len(self.parts.dimensions), np.uint64)
         np.add.at(hashes, self.parts.labels, colours)
-        _, firsts, counts = np.unique(hashes, return_index=True, return_counts=True)
+        return hashes
+
+    @property
+    def species_of_parts(self) -> list[int]:
+        """Each part's place in `species`."""
+        places = {self._hashes[kind.part]: place for place, kind in enumerate(self.species)}
+        return [places[value] for value in self._hashes]
+
+    @cached_property
+    def species(self) -> list[Species]:
+        """The largest first."""
+        _, firsts, counts = np.unique(self._hashes, return_index=True, return_counts=True)
         sizes = np.bincount(self.parts.labels)
         found = [
             Species(

@@ -29,6 +29,13 @@ def reciprocal_lattice(lattice: Floats) -> Floats:
     return np.asarray(2 * np.pi * np.linalg.inv(lattice).T)
 
 
+def vectors_within(lattice: Floats, radius: float) -> Ints:
+    """(n, 3) the lattice's vectors that are shorter than ``radius``, as multiples of its own."""
+    reach = (radius * np.linalg.norm(np.linalg.inv(lattice), axis=0)).astype(int)
+    cells = np.indices(2 * reach + 1).reshape(3, -1).T - reach
+    return np.asarray(cells[np.linalg.norm(cells @ lattice, axis=1) < radius])
+
+
 def mesh_size(lattice: Floats, spacing: float, rotations: Floats | None = None) -> Ints:
     """(3,) divisions of a mesh through Γ that is at least this fine, and that ``rotations`` keep."""
     lengths = np.linalg.norm(reciprocal_lattice(lattice), axis=1)

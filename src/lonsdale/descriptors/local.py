@@ -19,6 +19,7 @@ from lonsdale.descriptors.base import Descriptor, crystal_of
 from lonsdale.descriptors.springs import MOST_BONDS, spring_tensor
 from lonsdale.descriptors.surroundings import CONTACT, CUTOFF, N_CONTACT_NODES, N_NODES, NODES, Sums
 from lonsdale.errors import LonsdaleError
+from lonsdale.molecular.force_fields import FORCE_FIELDS
 from lonsdale.properties.moduli import Moduli, voigt_and_reuss
 from lonsdale.units import GPA
 
@@ -26,17 +27,7 @@ _MOST_SLOTS = 6  # with more elements than this, the rarer ones share slots by f
 _USUAL_BONDS = np.full(LAST + 1, 4)
 _USUAL_BONDS[[7, 8, 16, 34, 9, 17, 35, 53]] = 3, 2, 2, 2, 1, 1, 1, 1
 _SCALED_PROPERTIES = PROPERTIES / PROPERTIES[1:].std(axis=0)
-# A exp(−B r) − C/r⁶, in kJ/mol and Å: FIT of Coombes et al., J. Phys. Chem. 100, 7352 (1996).
-_EXP_6 = {
-    1: (11971.0, 3.74, 136.4),
-    6: (369746.0, 3.6, 2440.0),
-    7: (254531.0, 3.78, 1378.0),
-    8: (230066.0, 3.96, 1124.0),
-    9: (363728.0, 4.16, 844.0),
-    16: (401037.0, 3.3, 5791.0),
-    17: (924682.0, 3.51, 7741.0),
-}
-_POLAR_HYDROGEN = (5030.0, 4.66, 21.5)
+_FIT = FORCE_FIELDS["fit"].parameters
 _COULOMB = 1389.35  # kJ/mol · Å / e²
 _WEAK_BONDS = np.diag([10.0, 10, 10, 5, 5, 5])  # GPa, isotropic: what holds layers together
 _FADE = 1.5  # Å before the cutoff, over which dispersion passes to its uniform tail
@@ -89,10 +80,9 @@ def _kinds(elements: tuple[int, ...]) -> _Kinds:
 
     families, slots = sorted(set(map(family, elements))), np.full(LAST + 1, -1)
     slots[list(elements)] = [families.index(family(number)) for number in elements]
+    symbols = [chemical_symbols[z] for z in families for _ in range(2)]
     rows = [
-        _POLAR_HYDROGEN if z == 1 and second else _EXP_6.get(z, _EXP_6[16])
-        for z in families
-        for second in (0, 1)
+        _FIT["H on C"] if s == "H" and i % 2 == 0 else _FIT.get(s, _FIT["S"]) for i, s in enumerate(symbols)
     ]
     a, b, c = np.array(rows).T[..., None]
     radii = np.maximum(NODES, 1.2)

@@ -148,7 +148,7 @@ def _rattled(crystal: Crystal) -> Iterator[Crystal]:
     rng = np.random.default_rng(0)
     # The first trial doubles each short axis, along which a crystal would most like to buckle.
     doubled = supercell_of(crystal, np.diag(1 + (np.linalg.norm(crystal.lattice, axis=1) < _SHORT_AXIS)))
-    for start in (doubled, crystal):
+    for start in (doubled, crystal, crystal, crystal):
         strain = np.tensordot(rng.normal(0, _RATTLE / 5, 6), UNIT_STRAINS, 1)
         yield start.strained(strain).displaced(rng.normal(0, _RATTLE, start.fractional.shape))
 

@@ -41,6 +41,14 @@ def refuse_to_overwrite(path: Path, overwrite: bool) -> None:
         raise LonsdaleError(f"{path} exists; choose another --out, or add --overwrite")
 
 
+def refuse_to_lose(path: Path, *inputs: object) -> None:
+    """For an output of another kind than the inputs, which could never be meant to replace one."""
+    if path.exists() and any(
+        isinstance(i, str | os.PathLike) and os.path.exists(i) and path.samefile(i) for i in inputs
+    ):
+        raise LonsdaleError(f"{path} is one of the inputs; choose another --out")
+
+
 def make_folder(folder: Path) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)

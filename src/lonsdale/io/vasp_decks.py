@@ -4,6 +4,7 @@ from typing import Any
 
 from lonsdale.arrays import Floats
 from lonsdale.crystal.cell import Crystal
+from lonsdale.crystal.elements import MAGNETIC
 from lonsdale.crystal.zone import mesh_size, special_segments
 from lonsdale.io.poscar import format_structure
 from lonsdale.io.text import format_vector
@@ -37,6 +38,8 @@ def vasp_files(name: str, primitive: Crystal, rotations: Floats, pressure: float
     atoms, (segments, special) = primitive.to_atoms(), special_segments(primitive)
     atoms.info["id"] = name
     squeeze = {"PSTRESS": f"{10 * pressure:g}"} if pressure else {}  # kbar
+    moments = " ".join("4" if number in MAGNETIC else "0" for number in atoms.numbers)
+    spin = {"ISPIN": 2, "MAGMOM": moments} if "4" in moments else {}
     steps: dict[str, dict[str, Any]] = {
         "relax": {"IBRION": 2, "ISIF": 3, "NSW": 200, "EDIFFG": -0.05, **squeeze},
         "elastic": {"IBRION": 6, "ISIF": 3, "NSW": 1, "NFREE": 2, "POTIM": 0.015, **_FINE},
@@ -49,7 +52,9 @@ def vasp_files(name: str, primitive: Crystal, rotations: Floats, pressure: float
     for step, tags in steps.items():
         size = mesh_size(primitive.lattice, _HYBRID_SPACING if "LHFCALC" in tags else _SPACING, rotations)
         files[f"{step}/POSCAR"] = format_structure(atoms)
-        files[f"{step}/INCAR"] = "".join(f"{tag} = {value}\n" for tag, value in (_COMMON | tags).items())
+        files[f"{step}/INCAR"] = "".join(
+            f"{tag} = {value}\n" for tag, value in (_COMMON | spin | tags).items()
+        )
         files[f"{step}/KPOINTS"] = "Mesh\n0\nGamma\n{} {} {}\n".format(*size)
         if step.startswith("bands"):
             files[f"{step}/KPOINTS_OPT"] = path

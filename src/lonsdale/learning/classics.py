@@ -56,11 +56,11 @@ class Forest(Learner):
                 nodes, (features[rows, self.columns_[nodes]] > self.thresholds_[nodes]).astype(int)
             ]
         votes = self.values_[nodes].astype(float)
-        return votes.mean(axis=1), np.hypot(votes.std(axis=1), 0.02)
+        return votes.mean(axis=1), np.hypot(votes.std(axis=1), 0.1) * self._strangeness(features)
 
 
 class SupportVectors(_Standardising):
-    """With a Gaussian kernel, whose ``gamma`` is shared among the columns. Its uncertainty is a constant."""
+    """With a Gaussian kernel, whose ``gamma`` is shared among the columns."""
 
     def __init__(self, C: float = 10.0, gamma: float = 0.5, epsilon: float = 0.05) -> None:
         self.C, self.gamma, self.epsilon = C, gamma, epsilon
@@ -87,11 +87,11 @@ class SupportVectors(_Standardising):
             - 2 * rows @ self.vectors_.T
         )
         means = np.exp(-self.gamma / rows.shape[1] * squares) @ self.duals_ + self.offsets_
-        return means, np.ones_like(means)
+        return means, np.ones_like(means) * self._strangeness(features)
 
 
 class Network(_Standardising):
-    """A perceptron for all targets at once, trained by RMSprop. Its uncertainty is a constant.
+    """A perceptron for all targets at once, trained by RMSprop.
 
     Training stops when a tenth of the training rows, set aside by group, are no longer fitted better.
     """
@@ -149,4 +149,4 @@ class Network(_Standardising):
 
     def _predict(self, features: Any, with_spread: bool) -> tuple[Floats, Floats]:
         means = self._forward(self._scaled(features), self.weights_, self.biases_)
-        return means, np.ones_like(means)
+        return means, np.ones_like(means) * self._strangeness(features)

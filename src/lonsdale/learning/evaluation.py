@@ -11,7 +11,7 @@ from lonsdale.learning.extent import EXTENTS, composition_fit, extent_of
 from lonsdale.learning.model import Model, Rows
 
 RECALLED = 0.15
-PREDICTORS = ("model", "mean", "element counts", "density")
+PREDICTORS = ("model", "mean", "element counts", "density", "same formula")
 Split = tuple[Ints, Ints]  # the rows to train on, and to test on
 
 
@@ -46,13 +46,22 @@ def try_split(model: Model, data: Data, split: Split) -> Trial:
     (known, new), labels = split, data.labels[split[0]]
     taught, tested = data.rows.take(known), data.rows.take(new)
     means, spreads = model.fit_rows(taught, labels, data.groups[known]).predict_rows(tested)
-    by_counts = np.empty_like(means)
+    by_counts, by_formula = np.empty_like(means), np.empty_like(means)
+    formulas = np.unique(data.rows.fractions, axis=0, return_inverse=True)[1]
+    known_formulas = np.bincount(formulas[known], minlength=formulas.max() + 1)[formulas[new]]
     for target, (name, column) in enumerate(zip(model.targets_, labels.T, strict=True)):
-        extent = EXTENTS.index(model.extent or extent_of(name, taught.fractions, taught.sizes, column))
+        extent = EXTENTS.index(model.extent or extent_of(name, taught.fractions, taught.sizes, column)[0])
         coefficients = composition_fit(taught.fractions, column / taught.sizes[:, extent])[0]
         by_counts[:, target] = tested.fractions @ coefficients * tested.sizes[:, extent]
+        sums = np.bincount(formulas[known], column / taught.sizes[:, extent], formulas.max() + 1)[
+            formulas[new]
+        ]
+        mean = sums / np.maximum(known_formulas, 1) * tested.sizes[:, extent]
+        by_formula[:, target] = np.where(known_formulas > 0, mean, by_counts[:, target])
     by_density = _straight_fit(data.densities[known, None], labels, data.densities[new, None])
-    guesses = np.array([means, np.broadcast_to(labels.mean(axis=0), means.shape), by_counts, by_density])
+    guesses = np.array(
+        [means, np.broadcast_to(labels.mean(axis=0), means.shape), by_counts, by_density, by_formula]
+    )
     if model.index_ is None:
         return Trial(new, guesses, spreads, None)
     old, fresh = (model.index_.coordinates(rows.features) for rows in (taught, tested))

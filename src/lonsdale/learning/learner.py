@@ -24,6 +24,7 @@ class Learner(MultiOutputMixin, RegressorMixin, BaseEstimator):
         self.is_single_ = labels.ndim == 1
         labels = labels.reshape(len(labels), -1).astype(float)
         self.label_means_, self.label_scales_ = labels.mean(axis=0), labels.std(axis=0) + 1e-300
+        self.box_ = np.array([features.min(axis=0), features.max(axis=0)], float)
         numbered = np.arange(len(labels)) if groups is None else np.unique(groups, return_inverse=True)[1]
         return self._fit(features, (labels - self.label_means_) / self.label_scales_, numbered)
 
@@ -33,6 +34,12 @@ class Learner(MultiOutputMixin, RegressorMixin, BaseEstimator):
         results = [means * self.label_scales_ + self.label_means_, spreads * self.label_scales_]
         means, spreads = (result[:, 0] if self.is_single_ else result for result in results)
         return (means, spreads) if return_std else means
+
+    def _strangeness(self, features: Any) -> Floats:
+        """(n_rows, 1): one inside the training rows' range, and more for each range that lies beyond it."""
+        low, high = self.box_
+        beyond = abs(features - np.clip(features, low, high)) / (high - low + 1e-3 * abs(high) + 1e-12)
+        return np.asarray(1 + 4 * np.linalg.norm(beyond, axis=1, keepdims=True).clip(max=100))
 
     def _fit(self, features: Any, labels: Floats, groups: Ints) -> Self:
         raise NotImplementedError

@@ -8,6 +8,7 @@ from ase import Atoms
 from ase.data import chemical_symbols
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin, clone
+from sklearn.utils.validation import check_is_fitted
 
 from lonsdale.arrays import Floats, Ints
 from lonsdale.crystal.bonds import bond_graph, parts_of
@@ -65,6 +66,9 @@ class Model(MultiOutputMixin, RegressorMixin, BaseEstimator):
         return self
 
     def predict(self, X: Sequence[Atoms], return_std: bool = False) -> Any:
+        check_is_fitted(self, "heads_")
+        if isinstance(X, Atoms) or not len(X):
+            raise LonsdaleError("give a list of one or more structures")
         found = self.predict_rows(self.rows(map(self.describe, X)), return_std)
         means, spreads = (values[:, 0] if self.is_single_ else values for values in found)
         return (means, spreads) if return_std else means
@@ -114,11 +118,14 @@ class Model(MultiOutputMixin, RegressorMixin, BaseEstimator):
         groups = np.arange(len(labels)) if groups is None else np.unique(groups, return_inverse=True)[1]
         # The papers' learners see the labels as they are, unless told otherwise.
         is_default = self.learner_ == "gp"
-        self.extents_ = [
-            self.extent
-            or (extent_of(name, rows.fractions, rows.sizes, column) if is_default else "intensive")
+        found = [
+            extent_of(name, rows.fractions, rows.sizes, column)
+            if is_default and not self.extent
+            else (self.extent or "intensive", False)
             for name, column in zip(names, labels.T, strict=True)
         ]
+        self.extents_, self.guessed_ = [extent for extent, _ in found], [is_guess for _, is_guess in found]
+        self.cell_sizes_ = np.unique(rows.sizes[:, 1])
         reduced = labels / self._sizes(rows)
         self.trends_ = np.column_stack([trend_of(rows.fractions, column) for column in reduced.T])
         self.trends_ *= is_default or self.extent is not None

@@ -17,7 +17,7 @@ from lonsdale.crystal.zone import (
 )
 from lonsdale.engines.espresso.documents import Answer, Keywords, gap_of
 from lonsdale.engines.espresso.engine import EspressoEngine
-from lonsdale.engines.espresso.pseudopotentials import Pseudopotential, can_generate, generated
+from lonsdale.engines.espresso.runner import SPARE_BANDS
 from lonsdale.errors import LonsdaleError
 from lonsdale.properties.stars import StarFit
 
@@ -49,7 +49,8 @@ class ElectronicStructure:
         self._path = band_path(crystal, _PATH_SPACING)
         self._request = engine.request(crystal)
         self._ground = engine.runner.run(self._request)
-        per_spin = self._ground.levels.shape[1] // int(self._request.keywords.get("nspin", 1))
+        self._spins = int(self._request.keywords.get("nspin", 1))
+        per_spin = self._ground.levels.shape[1] // self._spins
         self._only_levels: Keywords = {
             "tprnfor": False,
             "tstress": False,
@@ -85,7 +86,8 @@ class ElectronicStructure:
         return self._described(corrected, fermi)
 
     def _on_hybrid_mesh(self, size: Floats) -> tuple[Answer, Answer]:
-        request = self._engine.request(self._crystal, self._hybrid_pseudopotentials())
+        # Exact exchange is ten times as fast where all pseudopotentials are norm-conserving.
+        request = self._engine.request(self._crystal, self._engine.norm_conserving(self._crystal))
         plain = request._replace(points=size).changed(**self._only_levels)
         hybrid = plain.changed(
             input_dft="hse",
@@ -96,21 +98,13 @@ class ElectronicStructure:
             hybrid = hybrid.changed(ecutfock=1.5 * float(request.keywords["ecutwfc"]))
         return self._engine.runner.run(plain), self._engine.runner.run(hybrid)
 
-    def _hybrid_pseudopotentials(self) -> dict[int, Pseudopotential]:
-        """Exact exchange is ten times as fast where all are norm-conserving."""
-        given, generator = self._request.pseudopotentials, self._engine.runner.installation.generator
-        others = [number for number, pseudo in given.items() if not pseudo.is_norm_conserving]
-        if generator is None or not all(map(can_generate, others)):
-            return given
-        return given | {number: generated(generator, number) for number in others}
-
     def _levels_at(self, points: Floats) -> Floats:
         step = self._request._replace(points=points).changed(
             calculation="bands",
             conv_thr=float(f"{2e-7 * self._ground.filled:.1e}"),  # pw.x then finds each level to 1e-8 Ry
             **self._only_levels,
         )
-        return self._engine.runner.run(self._request, step).levels
+        return self._engine.runner.run(self._request, step).levels[:, : -SPARE_BANDS * self._spins]
 
     @cached_property
     def _sampled(self) -> tuple[Floats, Floats]:

@@ -25,6 +25,7 @@ _GROWTH_ENDS, _DFT_GROWTH_ENDS = 2500, 250  # atoms
 _CONVERGED = 0.01  # the change from one supercell to the next
 _NOISE, _ACOUSTIC_NOISE = 0.0025, 0.007
 _SMEARING = 0.01
+_LEAST_SCALE = 1.0  # THz, which stands for the highest frequency where atoms barely touch
 _NEAR_GAMMA = 0.13  # of a reciprocal vector
 
 
@@ -41,12 +42,12 @@ class Phonons(NamedTuple):
 
     @property
     def highest(self) -> float:
-        return float(abs(self.dispersion).max())
+        return float(self.dispersion.max())
 
     @property
     def is_converged(self) -> bool:
         return self.supercell_atoms is None or (
-            self.change is not None and self.change <= _CONVERGED * self.highest
+            self.change is not None and self.change <= _CONVERGED * max(self.highest, -self.lowest)
         )
 
 
@@ -74,7 +75,7 @@ def phonons_of(
         noise = np.full(frequencies.shape, _NOISE)
         if is_elastically_stable:
             noise[(abs(points - points.round()) < _NEAR_GAMMA).all(axis=1), :3] = _ACOUSTIC_NOISE
-        is_stable = bool((frequencies > -noise * abs(frequencies).max()).all())
+        is_stable = bool((frequencies > -noise * max(abs(frequencies).max(), _LEAST_SCALE)).all())
         softest, density = frequencies[:, 0].argmin(), _density(frequencies[: len(mesh)], weights)
         lowest = float(frequencies[softest, 0])
         return Phonons(dynamics, path, frequencies[len(mesh) :], density, lowest, points[softest], is_stable)
@@ -110,7 +111,7 @@ def phonons_of(
 
 def _density(frequencies: Floats, weights: Ints) -> Floats:
     """Gaussian smearing of a fine histogram."""
-    width = _SMEARING * abs(frequencies).max() or 1.0
+    width = _SMEARING * max(abs(frequencies).max(), _LEAST_SCALE)
     edges = np.arange(frequencies.min() - 4.125 * width, frequencies.max() + 4.5 * width, width / 4)
     counts = np.histogram(frequencies, edges, weights=np.broadcast_to(weights[:, None], frequencies.shape))[0]
     bell = np.exp(-0.5 * np.linspace(-4, 4, 33) ** 2)

@@ -7,7 +7,7 @@ Pickett, Krakauer and Allen, Phys. Rev. B 38, 2721 (1988).
 import numpy as np
 
 from lonsdale.arrays import Floats
-from lonsdale.crystal.zone import laue_group
+from lonsdale.crystal.zone import laue_group, vectors_within
 
 _NUGGET = 1e-9  # lets points that nearly coincide disagree by their noise
 
@@ -21,9 +21,8 @@ class StarFit:
         self._rotations = laue_group(rotations)
         radius = (3 * n_terms * abs(np.linalg.det(lattice)) / (4 * np.pi)) ** (1 / 3)
         radius = max(radius, 1.01 * np.linalg.norm(lattice, axis=1).max())
-        reach = (radius * np.linalg.norm(np.linalg.inv(lattice), axis=0)).astype(int)
-        vectors = np.indices(2 * reach + 1).reshape(3, -1).T - reach
-        vectors = vectors[(np.linalg.norm(vectors @ lattice, axis=1) < radius) & vectors.any(axis=1)]
+        vectors = vectors_within(lattice, radius)
+        vectors = vectors[vectors.any(axis=1)]
         digits = np.array([1e8, 1e4, 1.0])
         self._vectors = vectors[(vectors @ self._rotations.mT @ digits).max(axis=0) == vectors @ digits]
         lengths = np.linalg.norm(self._vectors @ lattice, axis=1)

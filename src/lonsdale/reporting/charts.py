@@ -16,7 +16,7 @@ Ticks = Sequence[tuple[float, str]]
 
 def round_ticks(low: float, high: float) -> Ticks:
     """About five, at multiples of 1, 2 or 5 times a power of ten."""
-    power = 10 ** math.floor(math.log10((high - low) / 6))
+    power = 10.0 ** math.floor(math.log10((high - low) / 6))
     step = next(factor * power for factor in (1, 2, 5, 10) if (high - low) / (factor * power) <= 7)
     return [(i * step, f"{i * step:.10g}") for i in range(math.ceil(low / step), math.floor(high / step) + 1)]
 

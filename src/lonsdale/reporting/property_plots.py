@@ -85,7 +85,7 @@ def _colours(shares: Floats, brightness: Floats) -> list[int]:
 
 def dispersion_plot(name: str, phonons: Phonons) -> str:
     frequencies, states = phonons.density.T
-    extent = padded([0, phonons.lowest, phonons.dispersion.max()])
+    extent = padded([0, 0.1, phonons.lowest, phonons.highest])
     label = "frequency (THz)" + "; imaginary below zero" * (not phonons.is_stable)
     chart = _along_path(phonons.path, phonons.dispersion, extent, label, "Phonons")
     density = Chart((0, 1.05 * states.max()), extent, ("states per THz and cell", ""), "Density", (170, 320))

@@ -8,6 +8,7 @@ from ase import Atoms
 
 from lonsdale.arrays import Floats, Ints
 from lonsdale.crystal.cell import Crystal
+from lonsdale.crystal.elements import IS_METAL
 from lonsdale.crystal.identity import identify
 from lonsdale.crystal.known import name_of
 from lonsdale.crystal.supercells import supercell_of
@@ -18,7 +19,7 @@ from lonsdale.optimizer.symmetric import Minimum, relax_symmetrically
 from lonsdale.properties.bands import Bands, ElectronicStructure
 from lonsdale.properties.directional import rotated, youngs_range
 from lonsdale.properties.hardness import hardness
-from lonsdale.properties.harmonic import harmonic_response
+from lonsdale.properties.harmonic import SOFTEST_MODE, SOFTEST_STRAIN, harmonic_response
 from lonsdale.properties.holes import impossible_geometry
 from lonsdale.properties.moduli import debye_temperature, hill_moduli, universal_anisotropy, voigt_and_reuss
 from lonsdale.properties.phonons import Phonons, phonons_of
@@ -98,14 +99,17 @@ def _add_structure(result: Verified, minimum: Minimum, given: Crystal, pressure:
     conventional = supercell_of(crystal, minimum.conventional)
     result.structure = conventional._replace(lattice=conventional.lattice @ minimum.rotation).to_atoms()
     identity = identify(crystal, minimum.symmetry.leaders)
-    net_changed = identify(given).family != identity.family
+    # A metal's contacts lie near the limit of a bond, and a change of scale alone would move them across it.
+    scale = (crystal.density / given.density) ** (-1 / 3)
+    net_changed = all(
+        identify(given._replace(lattice=given.lattice * s)).family != identity.family for s in (1, scale)
+    )
     result.row |= {
         "formula": conventional.formula,
         "n_atoms": len(conventional.numbers),
         "space_group": minimum.space_group,
         "density_g_cm3": round(crystal.density, 4),
         "enthalpy_eV_atom": round(minimum.enthalpy, 5),
-        "hardness_GPa": round(hardness(crystal), 1),
         "known_as": name_of(identity),
         "input_space_group": minimum.given_space_group,
         "net_changed": net_changed,
@@ -123,8 +127,16 @@ def _add_elasticity(result: Verified, minimum: Minimum, questions: Questions) ->
     result.row |= {name: round(float(elastic[place]), 2) + 0.0 for name, place in _TENSOR.items()}
     result.row["mechanically_stable"] = response.is_stable
     if not response.is_stable:
-        result.remark("note", "it is a saddle, so it has no moduli")
+        is_slack = (
+            np.linalg.eigvalsh(elastic)[0] > -SOFTEST_STRAIN
+            and response.stiffnesses.min(initial=0) >= SOFTEST_MODE
+        )
+        cause = "not bound in all three dimensions" if is_slack else "a saddle"
+        result.remark("note", f"it is {cause}, so it has no moduli and no hardness")
         return
+    result.row["hardness_GPa"] = round(hardness(minimum.crystal), 1)
+    if IS_METAL[minimum.crystal.numbers].all():
+        result.remark("note", "the models of hardness are of covalent and ionic solids, and overrate a metal")
     moduli, (least, greatest) = hill_moduli(elastic), youngs_range(elastic)
     values = {
         "bulk_modulus_GPa": moduli.bulk,
@@ -171,7 +183,11 @@ def _add_phonons(result: Verified, minimum: Minimum, questions: Questions) -> No
         result.row["supercell_atoms"] = found.supercell_atoms
     if found.change is not None:
         result.row["supercell_change_THz"] = round(found.change, 3)
-    if questions.supercell is None and not found.is_converged:
+    if questions.supercell is not None:
+        result.remark(
+            "note", "its phonons are of the --supercell given, and a small one can hide an instability"
+        )
+    elif not found.is_converged:
         result.remark("note", "its phonons are not shown to be converged; a larger --supercell would tell")
 
 

@@ -10,8 +10,8 @@ from ase import Atoms
 from scipy import sparse
 
 from lonsdale.errors import LonsdaleError
-from lonsdale.io.files import refuse_to_overwrite, replacing
-from lonsdale.io.reading import Sources, read_each
+from lonsdale.io.files import refuse_to_lose, refuse_to_overwrite, replacing
+from lonsdale.io.reading import Sources, as_list, read_each
 from lonsdale.io.table_writing import csv_line
 from lonsdale.jobs.workers import Workers
 from lonsdale.learning.recipes import descriptor_named
@@ -35,7 +35,9 @@ def featurize(
 ) -> Features:
     """A row for each structure, in order. If some fail, a `BatchError` names them after the rest are done."""
     chosen = descriptor_named(descriptor)
+    files = as_list(files)
     if out is not None:
+        refuse_to_lose(Path(out), *files)
         refuse_to_overwrite(Path(out), overwrite)
         if Path(out).suffix.lower() not in (".npz", ".csv"):
             raise LonsdaleError(f"--out {out}: end the name in .npz or .csv")

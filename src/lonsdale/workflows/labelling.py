@@ -2,28 +2,25 @@
 
 import re
 import tempfile
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from os import PathLike
 from pathlib import Path
 
 from ase import Atoms
-from ase.calculators.singlepoint import SinglePointCalculator
-from ase.stress import full_3x3_to_voigt_6_stress
 
-from lonsdale.crystal.cell import Crystal
-from lonsdale.crystal.elements import IS_METAL
-from lonsdale.engines.espresso.engine import EspressoEngine
 from lonsdale.errors import LonsdaleError
 from lonsdale.io.files import refuse_to_overwrite
 from lonsdale.io.formats import suffix_of
 from lonsdale.io.reading import Sources, read_each
+from lonsdale.jobs.workers import Workers
+from lonsdale.molecular.densities import LEVELS, require
+from lonsdale.molecular.force_fields import FORCE_FIELDS
+from lonsdale.molecular.library import Library
 from lonsdale.workflows.batches import Batch, explaining
+from lonsdale.workflows.energies import ENERGIES, Labeller
 from lonsdale.workflows.first_principles import DftOptions, working_with
-
-ENERGIES = ("dft",)
-# Labels of another level of theory, which would pass for these.
-_OUTDATED = ("virial", "energy", "free_energy", "stress", "force", "forces")
+from lonsdale.workflows.targets import with_molecules
 
 
 def label(
@@ -31,6 +28,8 @@ def label(
     out: str | PathLike[str] | None = None,
     *,
     energy: str | Sequence[str],
+    multipoles: str = "b3lyp",
+    force_field: str = "w99",
     pw: str | None = None,
     pseudos: str | PathLike[str] | None = None,
     cutoff: float | None = None,
@@ -44,35 +43,52 @@ def label(
     Finished calculations are kept in a folder beside ``out``, so the same call resumes. If some
     structures fail, the others are written and a `BatchError` names the failures.
     """
-    asked = re.findall(r"[^\s,;]+", (energy if isinstance(energy, str) else ",".join(energy)).lower())
-    if not asked or set(asked) - set(ENERGIES):
-        raise LonsdaleError(f"--energy {','.join(asked)}: give {', '.join(ENERGIES)}")
-    if out is not None:
-        refuse_to_overwrite(Path(out), overwrite)
-        if suffix_of(Path(out)) not in (".extxyz", ".xyz"):
-            raise LonsdaleError(f"--out {out}: only extended XYZ holds the labels; end the name in .extxyz")
-
-    with ExitStack() as stack:
-        kept = Path(stack.enter_context(tempfile.TemporaryDirectory()) if out is None else f"{out}.kept")
-        engine = DftOptions(pw, pseudos, cutoff, k_spacing).engine(kept, workers, lambda: None)
-        pool = stack.enter_context(working_with(engine, workers))
-        batch = Batch(
-            pool.map(explaining(lambda atoms: _with_dft(atoms, engine)), read_each(files)), progress
+    asked = set(re.findall(r"[^\s,;]+", (energy if isinstance(energy, str) else ",".join(energy)).lower()))
+    if not asked or asked - set(ENERGIES):
+        raise LonsdaleError(
+            f"--energy {','.join(sorted(asked - set(ENERGIES)))}: choose among {', '.join(ENERGIES)}"
         )
+    options = DftOptions(pw, pseudos, cutoff, k_spacing)
+    with labelling(out, overwrite, asked, multipoles, force_field, options, workers) as (labeller, pool):
+        work = explaining(lambda atoms: labeller.labelled(atoms, asked))
+        batch = Batch(pool.map(work, with_molecules(read_each(files))), progress)
         results = batch.write(out, keep=True)
     return batch.finish(results)
 
 
-def _with_dft(atoms: Atoms, engine: EspressoEngine) -> Atoms:
-    crystal = Crystal.from_atoms(atoms)
-    # Disordered carbon and its like are converged on the usual mesh, gap or no gap.
-    if IS_METAL[crystal.numbers].any():
-        engine = engine.fitted_to(crystal)
-    answer, result = engine.runner.run(engine.request(crystal)), atoms.copy()
-    for values in result.info, result.arrays:
-        for key in [key for key in values if key.lower() in _OUTDATED]:
-            del values[key]
-    result.info["dft_energy_eV"] = answer.energy
-    stress = full_3x3_to_voigt_6_stress(answer.stress)
-    result.calc = SinglePointCalculator(result, energy=answer.energy, forces=answer.forces, stress=stress)
-    return result
+@contextmanager
+def labelling(
+    out: str | PathLike[str] | None,
+    overwrite: bool,
+    energies: set[str],
+    multipoles: str,
+    force_field: str,
+    options: DftOptions,
+    workers: int | None,
+) -> Iterator[tuple[Labeller, Workers]]:
+    """Checks the options, and sets up what those energies need."""
+    multipoles, force_field, needs_dft = (
+        multipoles.lower(),
+        force_field.lower(),
+        bool(energies & {"dft", "dft+mbd"}),
+    )
+    for option, value, choices in (
+        ("--multipoles", multipoles, LEVELS),
+        ("--force-field", force_field, FORCE_FIELDS),
+    ):
+        if value not in choices:
+            raise LonsdaleError(f"{option} {value}: choose among {', '.join(choices)}")
+    options.refuse_unless(needs_dft, "a DFT energy")
+    if energies & {"lattice", "ewald"}:
+        require(multipoles)
+    if out is not None:
+        refuse_to_overwrite(Path(out), overwrite)
+        if suffix_of(Path(out)) not in (".extxyz", ".xyz"):
+            raise LonsdaleError(f"--out {out}: only extended XYZ holds the labels; end the name in .extxyz")
+    with ExitStack() as stack:
+        kept = Path(stack.enter_context(tempfile.TemporaryDirectory()) if out is None else f"{out}.kept")
+        engine = options.engine(kept, workers, lambda: None) if needs_dft else None
+        yield (
+            Labeller(Library(multipoles, kept), force_field, engine),
+            stack.enter_context(working_with(engine, workers)),
+        )

@@ -1,9 +1,10 @@
 """`predict` and `screen`: a model's answers, and the best structures by them."""
 
+import logging
 import math
 import re
 from collections.abc import Callable, Iterator
-from itertools import islice
+from itertools import compress, islice
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -11,17 +12,22 @@ from typing import Any, TypeAlias
 from ase import Atoms
 
 from lonsdale.errors import LonsdaleError
-from lonsdale.io.files import refuse_to_overwrite, write_text
-from lonsdale.io.reading import Sources, read_each
+from lonsdale.io.files import refuse_to_lose, refuse_to_overwrite, write_text
+from lonsdale.io.reading import Sources, as_list, read_each
 from lonsdale.io.table_writing import format_csv
 from lonsdale.io.writing import write
 from lonsdale.jobs.workers import Workers
 from lonsdale.learning.model import Model
 from lonsdale.learning.model_files import CARBON_MODULI, load_model
+from lonsdale.properties.references import fractions_of
 from lonsdale.workflows.batches import Batch, explaining
 from lonsdale.workflows.targets import with_molecules
 
 ModelSource: TypeAlias = str | PathLike[str] | Model
+_LOG = logging.getLogger("lonsdale")
+_NEW_SIZE = (
+    "Some cells are of a new size, and training could only guess whether %s grows with the cell (--extent)"
+)
 _CHUNK = 500  # structures described before they are predicted together
 
 
@@ -38,7 +44,9 @@ def predict(
 
     With no ``model``, the moduli of carbon. If some fail, a `BatchError` names them after the rest are done.
     """
+    files = as_list(files)
     if out is not None:
+        refuse_to_lose(Path(out), *files, model)
         refuse_to_overwrite(Path(out), overwrite)
         if Path(out).suffix.lower() in (
             ".xlsx",
@@ -79,33 +87,47 @@ def screen(
     """
     if lowest == highest:
         raise LonsdaleError("give --lowest or --highest, to say which end is best")
-    match = re.fullmatch(r"\s*(?:(\d*[.,]?\d+)\s*%|(\d+))\s*", str(top))
-    percent = float(match[1].replace(",", ".")) if match and match[1] else None
-    if not match or not (int(match[2]) > 0 if percent is None else 0 < percent <= 100):
-        raise LonsdaleError(f"--top {top}: give a share such as 15%, or a count such as 20")
+    count_in(top, 1)  # refuses a bad one before any work
     opened = _opened(model)
     names = [name for name in opened.targets_ if target is None or name.lower() == target.strip().lower()]
     if len(names) != 1:
         raise LonsdaleError(f"give --target, as one of the model's: {', '.join(opened.targets_)}")
+    files = as_list(files)
     if out is not None:
+        refuse_to_lose(Path(out), *files, model)
         refuse_to_overwrite(Path(out), overwrite)
 
     with Workers(workers) as pool:
         batch, answers = _predictions(files, opened, model is None, pool, progress)
-        ranked = sorted(answers, key=lambda answer: answer[1][names[0]], reverse=highest)
-    count = int(match[2]) if percent is None else math.ceil(round(len(ranked) * percent / 100, 9))
+        found = list(answers)
+    per_atom = opened.extents_[opened.targets_.index(names[0])] == "cell"
+    if per_atom and len({fractions_of(atoms.numbers).tobytes() for atoms, _ in found}) > 1:
+        per_atom = False
+        _LOG.warning("%s is a total and the compositions differ, so this ranks mostly by size", names[0])
+    ranked = sorted(found, key=lambda pair: pair[1][names[0]] / len(pair[0]) ** per_atom, reverse=highest)
+    count = count_in(top, len(ranked))
     rows = [
         {"id": atoms.info["id"], "rank": rank} | {f"predicted_{key}": value for key, value in values.items()}
         for rank, (atoms, values) in enumerate(ranked[:count], 1)
     ]
     best = [atoms for atoms, _ in ranked[:count]]
     for atoms, row in zip(best, rows, strict=True):
-        atoms.info |= row
+        atoms.info |= {"earlier_rank": atoms.info["rank"]} | row if "rank" in atoms.info else row
     if out is not None and Path(out).suffix.lower() != ".csv":
         write(Path(out), best)
     elif out is not None and rows:
         write_text(Path(out), format_csv(list(rows[0]), rows))
     return batch.finish(best)
+
+
+def count_in(top: str | int, total: int) -> int:
+    """How many a count or a percentage keeps."""
+    match = re.fullmatch(r"\s*(?:(\d*[.,]?\d+)\s*%|(\d+))\s*", str(top))
+    if match and match[2] and int(match[2]) > 0:
+        return min(int(match[2]), total)
+    if match and match[1] and 0 < (percent := float(match[1].replace(",", "."))) <= 100:
+        return math.ceil(round(total * percent / 100, 9))
+    raise LonsdaleError(f"--top {top}: give a share such as 15%, or a count such as 20")
 
 
 def _opened(model: ModelSource | None) -> Model:
@@ -123,9 +145,12 @@ def _predictions(
         return atoms, model.describe(atoms)
 
     def answers() -> Iterator[tuple[Atoms, dict[str, float]]]:
-        stream = iter(batch)
+        stream, doubtful = iter(batch), list(compress(model.targets_, model.guessed_))
         while chunk := list(islice(stream, _CHUNK)):
             structures, rows = zip(*chunk, strict=True)
+            if doubtful and any(len(atoms) not in model.cell_sizes_ for atoms in structures):
+                _LOG.warning(_NEW_SIZE, ", ".join(doubtful))
+                doubtful = []
             yield from zip(structures, model.answers(rows), strict=True)
 
     batch = Batch(pool.map(explaining(described), with_molecules(read_each(files))), progress)

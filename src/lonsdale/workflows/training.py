@@ -14,8 +14,8 @@ from lonsdale.crystal.duplicates import Met
 from lonsdale.crystal.identity import Identity, geometric_identity
 from lonsdale.descriptors.base import Descriptor
 from lonsdale.errors import LonsdaleError
-from lonsdale.io.files import make_folder, refuse_to_overwrite, write_text
-from lonsdale.io.reading import Sources
+from lonsdale.io.files import make_folder, refuse_to_lose, refuse_to_overwrite, write_text
+from lonsdale.io.reading import Sources, as_list
 from lonsdale.jobs.workers import Workers
 from lonsdale.learning.evaluation import Data, Errors, Trial, errors_of, spread_factors, try_split
 from lonsdale.learning.folds import folds_of, joined_groups, stratified_holdout
@@ -40,6 +40,7 @@ class Training(NamedTuple):
     predicted: Floats  # likewise, each by a model that never saw that row
     folds: Ints  # (n_rows,) where each was tested; −1 for those held out
     n_duplicates: int
+    n_compositions: int
 
 
 class _Example(NamedTuple):
@@ -81,8 +82,10 @@ def train(
         raise LonsdaleError("--tune must not be negative, and --seed must be from 0 to 2³² − 1")
     model = Model(descriptor, learner, None, extent and extent.lower(), k, tune, seed)
     model.prepare([])  # refuses a bad option before any file is read
+    files = as_list(files)
     if out is not None:
         for path in Path(out), report_path(out):
+            refuse_to_lose(path, *files, labels)
             refuse_to_overwrite(path, overwrite)
         make_folder(Path(out).parent)
     items = list(with_molecules(labelled(files, labels, True)))
@@ -91,6 +94,8 @@ def train(
     structures = [item for item in items if isinstance(item, Atoms)]
     asked = [target] if isinstance(target, str) else list(target)
     names = model.targets = _spelt(asked, structures, "--target") if structures else asked
+    if clashes := [name for name in names if f"{name}_std" in names]:
+        raise LonsdaleError(f"--target {clashes[0]}_std: that is the name of {clashes[0]}'s uncertainty")
     group = group and (_spelt([group], structures, "--group") if structures else [group])[0]
 
     def answers(atoms: Atoms) -> tuple[list[float], Hashable]:
@@ -184,8 +189,12 @@ def _evaluated(
     model: Model, data: Data, trials: list[Trial], held_out: Trial | None, ids: list[str], n_duplicates: int
 ) -> Training:
     def by_target(trials: list[Trial], factors: list[Floats]) -> dict[str, dict[str, Errors]]:
-        return dict(zip(model.targets_, errors_of(trials, factors, data.labels), strict=True))
+        tables = errors_of(trials, factors, data.labels)
+        for table in tables if not 1 < n_compositions <= len(ids) / 2 else ():
+            del table["same formula"]  # it would repeat another baseline
+        return dict(zip(model.targets_, tables, strict=True))
 
+    n_compositions = len(np.unique(data.rows.fractions, axis=0))
     predicted, folds = np.empty_like(data.labels), np.empty(len(ids), np.int64)
     for fold, trial in [*enumerate(trials), *([] if held_out is None else [(-1, held_out)])]:
         predicted[trial.tested], folds[trial.tested] = trial.guesses[0], fold
@@ -195,5 +204,13 @@ def _evaluated(
     ]
     apart = None if held_out is None else by_target([held_out], [model.spread_factors_])
     return Training(
-        model, by_target(trials, factors), apart, ids, data.labels, predicted, folds, n_duplicates
+        model,
+        by_target(trials, factors),
+        apart,
+        ids,
+        data.labels,
+        predicted,
+        folds,
+        n_duplicates,
+        n_compositions,
     )

@@ -29,12 +29,12 @@ def claim(folder: Path, job: dict[str, Any], columns: Sequence[str], overwrite: 
         pass
     elif not (folder / RECORD).exists():
         raise LonsdaleError(f"{folder / taken[0]} exists; choose another --out, or add --overwrite")
-    elif (record := _read(folder))["rows"]:
+    elif (record := _read(folder))["rows"] and any("formula" in row for row in record["rows"]):
         differs = [key for key, value in job.items() if record["job"].get(key) != value]
-        differs += ["more was asked for"] * bool(set(record["columns"]) - set(columns))
+        differs += ["it has columns that are not asked for now"] * bool(set(record["columns"]) - set(columns))
         if differs:
             raise LonsdaleError(
-                f"{folder} holds another verification (it differs in: {', '.join(differs)}); "
+                f"{folder} holds another verification (what differs: {', '.join(differs)}); "
                 "choose another --out, or add --overwrite"
             )
     if not (folder / RECORD).exists():

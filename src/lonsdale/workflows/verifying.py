@@ -63,8 +63,8 @@ def verify(
     options = DftOptions(pw, pseudos, cutoff, k_spacing)
     options.refuse_unless(dft or bool(levels), "--dft or --bands")
     inputs, done = list(read_each(map(_results_of_search, as_list(files)))), Counter[str]()
-    if not inputs:
-        raise LonsdaleError("there are no structures to verify")
+    if not any(isinstance(atoms, Atoms) for atoms in inputs):
+        raise LonsdaleError("\n".join(map(str, inputs)) or "there are no structures to verify")
     phases = None if reference is None else _read_references(reference)
 
     def tick(kind: str) -> None:

@@ -1,5 +1,6 @@
 """What goes into pw.x, and what comes out."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -61,6 +62,7 @@ class Answer(NamedTuple):
     filled: float  # how many of them the electrons would fill at each point
     fermi: float  # eV
     version: str
+    dispersion: float = 0.0  # eV, the part of the energy that is MBD's
 
     @property
     def gap(self) -> float:
@@ -87,7 +89,7 @@ def read_answer(folder: Path, request: Request) -> Answer:
 
     creator = root.find("general_info/creator")
     version = "" if creator is None else creator.get("VERSION", "")
-    _check_echo(root, request, version)
+    _check_echo(root, folder, request, version)
     try:
         reciprocal, spins = numbers("basis_set/reciprocal_lattice/*"), request.keywords.get("nspin", 1)
         answer = Answer(
@@ -99,6 +101,7 @@ def read_answer(folder: Path, request: Request) -> Answer:
             numbers("band_structure/nelec").item() * float(spins) / 2,
             numbers("band_structure/fermi_energy").sum() * Hartree,
             version,
+            _dispersion(folder),
         )
     except ValueError:
         raise LonsdaleError(f"the results of pw.x {version} are incomplete") from None
@@ -108,7 +111,15 @@ def read_answer(folder: Path, request: Request) -> Answer:
     return answer
 
 
-def _check_echo(root: ElementTree.Element, request: Request, version: str) -> None:
+def _dispersion(folder: Path) -> float:
+    """eV, from the log. The XML file's term is not MBD's."""
+    found = re.findall(
+        r"Dispersion Correction += +(-?\d+\.\d+)", (folder / "pw.out").read_text(errors="replace")
+    )
+    return float(found[-1]) * Hartree / 2 if found else 0.0
+
+
+def _check_echo(root: ElementTree.Element, folder: Path, request: Request, version: str) -> None:
     """Some versions accept an option, do nothing about it, and end without a complaint."""
     asked = request.keywords
 
@@ -120,6 +131,7 @@ def _check_echo(root: ElementTree.Element, request: Request, version: str) -> No
         "calculation": echo("input/control_variables/calculation") == asked["calculation"],
         "ecutwfc": np.isclose(2 * float(echo("output/basis_set/ecutwfc") or 0), float(asked["ecutwfc"])),
         "nspin": (echo("output/magnetization/lsda") == "true") == (asked.get("nspin") == 2),
+        "vdw_corr": "vdw_corr" not in asked or _dispersion(folder) < 0,
         "input_dft": not is_hybrid
         or (echo("output/dft/functional") == "hse" and echo("output/dft/hybrid/exx_fraction") != ""),
     }

@@ -8,16 +8,16 @@ import numpy as np
 
 from lonsdale.arrays import Floats, Ints
 from lonsdale.crystal.cell import Crystal
+from lonsdale.crystal.elements import MAGNETIC
 from lonsdale.crystal.zone import mesh_size
 from lonsdale.engines.engine import Evaluations, Precision
 from lonsdale.engines.espresso.documents import Request
-from lonsdale.engines.espresso.pseudopotentials import Pseudopotential, from_folder
+from lonsdale.engines.espresso.pseudopotentials import Pseudopotential, can_generate, from_folder, generated
 from lonsdale.engines.espresso.runner import Runner
 from lonsdale.errors import LonsdaleError
 
 MAX_ATOMS = 1000
 _SPACING, _METAL_SPACING = 0.28, 0.15  # 1/Å between wave vectors
-_MAGNETIC = frozenset([*range(23, 29), *range(58, 70)])  # V to Ni, Ce to Tm
 
 
 @dataclass
@@ -39,6 +39,23 @@ class EspressoEngine:
 
     def pseudopotentials(self, numbers: Sequence[int]) -> dict[int, Pseudopotential]:
         return {z: from_folder(self.runner.installation.pseudopotentials, z) for z in sorted(set(numbers))}
+
+    def norm_conserving(self, crystal: Crystal) -> dict[int, Pseudopotential] | None:
+        """The user's where they are so, and ld1.x's for the rest; None if some element can have neither."""
+        given, generator = self.pseudopotentials(crystal.numbers.tolist()), self.runner.installation.generator
+        others = [number for number, pseudo in given.items() if not pseudo.is_norm_conserving]
+        if others and (generator is None or not all(map(can_generate, others))):
+            return None
+        return given | {number: generated(generator, number) for number in others}
+
+    def request_with_mbd(self, crystal: Crystal) -> Request:
+        """For the energy alone."""
+        if (pseudopotentials := self.norm_conserving(crystal)) is None:
+            raise LonsdaleError(
+                "pw.x needs norm-conserving pseudopotentials for MBD. Give them with --pseudos; "
+                "those of H, B, C, N, O and Si are made by an ld1.x beside pw.x"
+            )
+        return self.request(crystal, pseudopotentials).changed(vdw_corr="mbd", tprnfor=False, tstress=False)
 
     def fitted_to(self, crystal: Crystal, rotations: Floats | None = None) -> "EspressoEngine":
         """With one mesh, fine enough for a metal if it is one, so that energies vary smoothly with strain."""
@@ -79,7 +96,7 @@ class EspressoEngine:
             "conv_thr": float(f"{1e-9 * len(crystal.numbers):.1e}"),
         }
         for kind, number in enumerate(pseudopotentials, 1):
-            if number in _MAGNETIC:
+            if number in MAGNETIC:
                 keywords |= {"nspin": 2, f"starting_magnetization({kind})": 0.4, "mixing_beta": 0.4}
         mesh = mesh_size(crystal.lattice, self._spacing) if self.mesh is None else self.mesh
         return Request(crystal, pseudopotentials, keywords, mesh.astype(float))

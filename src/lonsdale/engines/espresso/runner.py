@@ -18,6 +18,7 @@ from lonsdale.engines.espresso.installation import Installation
 from lonsdale.errors import LonsdaleError
 from lonsdale.io.files import write_text
 
+SPARE_BANDS = 2
 _FORMAT = 1
 _GENTLE: Keywords = {"mixing_beta": 0.2, "electron_maxstep": 250, "diagonalization": "cg"}
 
@@ -106,7 +107,9 @@ class Runner:
             raise LonsdaleError(f"pw.x stopped in {' '.join(complaint[1].split())}")
         if status:
             raise LonsdaleError(f"pw.x crashed, with exit status {status}")
-        if step.keywords["calculation"] == "bands" and "eigenvalues not converged" in log:
+        # The top bands converge last, and some are there only to shield those below.
+        lagging = max(map(int, re.findall(r"(\d+) eigenvalues not converged", log)), default=0)
+        if step.keywords["calculation"] == "bands" and lagging > SPARE_BANDS:
             raise Unconverged
         return read_answer(scratch, step)
 
