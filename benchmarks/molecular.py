@@ -13,7 +13,6 @@ os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 import ctypes
 import sys
 import time
-from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -116,9 +115,8 @@ def main() -> None:
             flush=True,
         )
 
-    library, by_type, misses, seconds, apart = (
+    library, misses, seconds, apart = (
         Library("b3lyp", Path(f"{out}.kept")),
-        defaultdict(list),
         [],
         np.zeros(2),
         [],
@@ -129,11 +127,7 @@ def main() -> None:
             [(i, library.density(m)) for i, m in packing.molecules],
             np.empty((len(atoms), 25)),
         )
-        misses.append(
-            (ratios := hirshfeld_ratios(packing.crystal, densities)) - atoms.arrays["hirshfeld_ratio"]
-        )
-        for kind, ratio in zip(packing.types, ratios, strict=True):
-            by_type[kind].append(ratio)
+        misses.append(hirshfeld_ratios(packing.crystal, densities) - atoms.arrays["hirshfeld_ratio"])
         for indices, density in densities:
             multipoles[indices] = density.multipoles
         given = packing.crystal, packing.labels, multipoles, parameters_of(packing.types, "w99")
@@ -141,8 +135,7 @@ def main() -> None:
         seconds += ours, theirs
         apart.append(abs(terms.lattice - energy))
     _compare("Lattice energy", "NumPy", seconds / len(crystals), f"{max(apart):.4f} kJ/mol")
-    print(f"Hirshfeld ratios: {abs(np.concatenate(misses)).mean():.3f} from the published. Means by type:")
-    print({kind: round(float(np.mean(values)), 3) for kind, values in sorted(by_type.items())}, flush=True)
+    print(f"Hirshfeld ratios: {abs(np.concatenate(misses)).mean():.3f} from the published.")
 
     for name, column, level in (
         ("published", "hirshfeld_ratio_mbdvv", "gfn2"),

@@ -5,8 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lonsdale.crystal.bonds import excess_lengths
 from lonsdale.crystal.cell import Crystal
+from lonsdale.crystal.elements import IS_METAL, RADII
 from lonsdale.crystal.identity import Identity, identify
+from lonsdale.crystal.neighbours import pairs_within
 from lonsdale.crystal.orbits import Orbits
 from lonsdale.crystal.supercells import supercell_of
 from lonsdale.crystal.symmetry import TOLERANCE, Standard, standardize
@@ -24,6 +27,7 @@ _FALL = 5e-4  # eV/atom
 _NOISE = 1e-5  # eV/atom
 _SHORT_AXIS = 3.0  # Å
 _LOOSE_TOLERANCE = 0.1  # Å
+_STRETCHED, _STRAINED_RATTLES = (0.19, 0.5), 11  # Å beyond the covalent radii
 _RATTLE = 0.1  # Å, each coordinate's standard deviation
 
 
@@ -148,9 +152,18 @@ def _rattled(crystal: Crystal) -> Iterator[Crystal]:
     rng = np.random.default_rng(0)
     # The first trial doubles each short axis, along which a crystal would most like to buckle.
     doubled = supercell_of(crystal, np.diag(1 + (np.linalg.norm(crystal.lattice, axis=1) < _SHORT_AXIS)))
-    for start in (doubled, crystal, crystal, crystal):
+    for start in (doubled, *[crystal] * (_STRAINED_RATTLES if _has_stretched_bond(crystal) else 1)):
         strain = np.tensordot(rng.normal(0, _RATTLE / 5, 6), UNIT_STRAINS, 1)
         yield start.strained(strain).displaced(rng.normal(0, _RATTLE, start.fractional.shape))
+
+
+def _has_stretched_bond(crystal: Crystal) -> bool:
+    """Half made or half broken, it may sit in a dimple that only some shakes will leave."""
+    if IS_METAL[crystal.numbers].any():
+        return False
+    pairs = pairs_within(crystal, 2 * RADII[crystal.numbers].max() + _STRETCHED[1])
+    excess = excess_lengths(crystal, pairs)
+    return bool(((excess > _STRETCHED[0]) & (excess < _STRETCHED[1])).any())
 
 
 def _describe(standard: Standard, enthalpy: float, response: Harmonic) -> Finding | Rejection:

@@ -33,13 +33,14 @@ def require(level: str) -> None:
         import_module({"b3lyp": "pyscf", "gfn2": "tblite"}[level])
     except ImportError as error:
         cure = "in Lonsdale's folder, run pip install '.[molecular]'"
+        cure = "in Lonsdale's folder, run pip install '.[molecular]'"
         raise LonsdaleError(f"{LEVELS[level]} needs {error.name}: {cure}") from None
 
 
 def density_of(molecule: Molecule, level: str) -> Density:
     if len(molecule.numbers) > MAX_ATOMS[level]:
         raise LonsdaleError(
-            f"a molecule has {len(molecule.numbers)} atoms, and {LEVELS[level]} takes at most {MAX_ATOMS[level]}"
+            f"a molecule has {len(molecule.numbers)} atoms; {LEVELS[level]} takes at most {MAX_ATOMS[level]}"
         )
     if (molecule.numbers.sum() - molecule.charge) % 2:
         raise LonsdaleError("a molecule has an odd number of electrons: is a hydrogen missing?")

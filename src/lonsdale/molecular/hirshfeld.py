@@ -14,8 +14,24 @@ from lonsdale.molecular.densities import RADIAL_NODES, RADIAL_STEP, Density, fre
 from lonsdale.units import BOHR
 
 _NEIGHBOURHOOD = 5.5  # Å around the atom that a point is nearest to
-# The means over the X23 crystals of what `hirshfeld_ratios` gives, by atom type or else by element.
-_TYPICAL = {"H": 0.68, "C": 0.85, "N": 0.87, "O": 0.92}
+# By atom type, or else by element: the means over the X23 crystals of the ratios of Reilly and
+# Tkatchenko, J. Chem. Phys. 139, 024705 (2013).
+_TYPICAL = {
+    "C": 0.84,
+    "C with 2 bonds": 0.83,
+    "C with 4 bonds": 0.83,
+    "H": 0.75,
+    "H of a carboxyl": 0.81,
+    "H on C": 0.74,
+    "H on N": 0.77,
+    "N": 0.87,
+    "N in a triple bond": 0.88,
+    "N with one H": 0.86,
+    "N with several H": 0.84,
+    "N without H": 0.88,
+    "O": 0.9,
+    "O with 2 bonds": 0.89,
+}
 
 
 def hirshfeld_ratios(crystal: Crystal, molecules: list[tuple[Ints, Density]]) -> Floats:

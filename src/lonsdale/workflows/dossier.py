@@ -100,9 +100,9 @@ def _add_structure(result: Verified, minimum: Minimum, given: Crystal, pressure:
     result.structure = conventional._replace(lattice=conventional.lattice @ minimum.rotation).to_atoms()
     identity = identify(crystal, minimum.symmetry.leaders)
     # A metal's contacts lie near the limit of a bond, and a change of scale alone would move them across it.
-    scale = (crystal.density / given.density) ** (-1 / 3)
+    scale = (crystal.density / given.density) ** (-1 / 3) if IS_METAL[crystal.numbers].any() else 1.0
     net_changed = all(
-        identify(given._replace(lattice=given.lattice * s)).family != identity.family for s in (1, scale)
+        identify(given._replace(lattice=given.lattice * s)).family != identity.family for s in {1.0, scale}
     )
     result.row |= {
         "formula": conventional.formula,
