@@ -1,9 +1,9 @@
 """Time reading beside ASE and pymatgen, and the commands' memory at ten times the size.
 
-    python benchmarks/reading.py FOLDER_OF_CIFS FRAMES.extxyz.gz
+    python benchmarks/reading.py FOLDER_OF_CIFS FRAMES.extxyz.gz [FEWER_FRAMES.extxyz.gz]
 
 Targets: CIFs 10 times as fast as the faster peer; the compressed frames no slower than ASE reads
-them decompressed; constant memory in info, select and convert.
+them decompressed; constant memory in info, select and convert, which take the last file.
 """
 
 import contextlib
@@ -43,12 +43,12 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         plain, tenfold = Path(scratch, "plain.extxyz"), Path(scratch, "tenfold.extxyz.gz")
         plain.write_bytes(gzip.decompress(frames.read_bytes()))
-        tenfold.write_bytes(frames.read_bytes() * 10)
+        tenfold.write_bytes(Path(sys.argv[-1]).read_bytes() * 10)
         ours, theirs = seconds(lonsdale.read, [frames]), seconds(lambda path: ase.io.read(path, ":"), [plain])
         print(f"frames: Lonsdale {ours:.2f} s compressed, ASE {theirs:.2f} s decompressed")
         out = f"--out {scratch}/out.extxyz --overwrite"
         for command in (f"convert {out}", f"select --elements C,H,N --exclude polymers {out}", "info --json"):
-            for path in (frames, tenfold):
+            for path in (Path(sys.argv[-1]), tenfold):
                 usage = run_lonsdale(f"{command} {path}")
                 print(f"{command.split()[0]} {path.name}: {usage['wall']:.1f} s, {usage['MB']:.0f} MB")
 

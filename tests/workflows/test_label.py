@@ -86,6 +86,18 @@ def test_what_has_no_energy_is_named_and_the_rest_go_on(tmp_path):
         lonsdale.label(crystals, energy="free,mbd")
 
 
+def test_relabelling_keeps_earlier_values_apart_and_never_replaces_the_input(tmp_path, caplog):
+    crystal = boxed("CH3OH")
+    crystal.info["lattice_energy_kJ_mol"] = -1.0
+    (first,) = lonsdale.label(crystal, tmp_path / "a.xyz", energy="lattice", multipoles="gfn2")
+    (second,) = lonsdale.label(first, energy="ewald", multipoles="gfn2", force_field="fit")
+    assert first.info["earlier_lattice_energy_kJ_mol"] == -1 and "lattice_energy_kJ_mol" not in second.info
+    with pytest.raises(LonsdaleError, match="one of the inputs"):
+        lonsdale.label(tmp_path / "a.xyz", tmp_path / "a.xyz", energy="mbd", overwrite=True)
+    lonsdale.label(boxed("CH4", (2.9, 2.9, 2.9)), energy="lattice", multipoles="gfn2")
+    assert "CH4 is not bound" in caplog.text
+
+
 def test_an_unconverged_cycle_gives_no_energy(monkeypatch):
     from pyscf.dft.rks import RKS
 
@@ -116,7 +128,7 @@ def test_the_funnel_keeps_the_lowest_and_counts_what_it_loses(tmp_path):
     model, new = lonsdale.train(packings[:40], target="known").model, packings[40:]
     options = {"model": model, "top": "30%", "last": "lattice", "multipoles": "gfn2"}
     result = lonsdale.funnel(new, tmp_path / "best.extxyz", truth="known", **options)
-    assert [stage[:3] for stage in result.stages] == [("model", 40, 12), ("lattice", 12, 4)]
+    assert [stage[:3] for stage in result.stages] == [("model", 40, 12), ("lattice", 12, 12)]
     truly, passed = (
         sorted(new, key=lambda atoms: atoms.info["known"])[:6],
         [a.info["id"] for a in result.structures],

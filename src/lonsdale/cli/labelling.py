@@ -100,6 +100,6 @@ def _summarize(result: "Funnel", out: Path) -> None:
     rows = [
         [*stage[:3], "-" if math.isnan(stage.recall) else f"{stage.recall:.2f}"] for stage in result.stages
     ]
-    print(format_table([["stage", "ranked", "best", "recall"], *rows]))
+    print(format_table([["stage", "ranked", "kept", "recall"], *rows]))
     if result.structures:
         say(f"Wrote the {len(result.structures)} of the last stage, best first, to {out}")

@@ -67,7 +67,7 @@ def main() -> None:
         for line in str(error).splitlines():
             say(f"error: {line}")
         if isinstance(error, lonsdale.BatchError) and error.result:
-            say(f"{len(error.faults)} failed, and the others were done.")
+            say(f"{len(error.faults)} failed. Any others were done.")
         sys.exit(1)
     except typer.TyperException as error:
         message = error.format_message()

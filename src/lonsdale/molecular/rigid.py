@@ -15,6 +15,7 @@ _NEUTRON = {
     7: 1.009,
     8: 0.983,
 }  # Å to hydrogen. Allen et al., J. Chem. Soc. Perkin Trans. 2, S1 (1987)
+_LONGEST_CARBONYL = 1.32  # Å
 _X_RAY_SHORTFALL = 0.06  # Å, on average
 
 
@@ -68,7 +69,7 @@ def packing_of(crystal: Crystal) -> Packing:
         raise LonsdaleError("it is a polymer or a framework, not a crystal of molecules")
     if makeup.is_incomplete:
         raise LonsdaleError(
-            "some of its atoms lack bonds, or its ions' charges do not balance: are hydrogens missing?"
+            "its bonds or its ions' charges do not add up: are hydrogens missing, or is it a radical?"
         )
     if makeup.has_ions is None or (unknown := makeup.lewis.count(None)) > 1:
         raise LonsdaleError("the charges of its molecules or ions cannot be told")
@@ -85,6 +86,7 @@ def packing_of(crystal: Crystal) -> Packing:
         for i, (z, near) in enumerate(zip(crystal.numbers, neighbours, strict=True))
     ]
     whole = crystal._replace(fractional=makeup.whole_positions @ np.linalg.inv(crystal.lattice))
+    _require_hydroxyl_hydrogens(makeup, neighbours)
     types = atom_types(crystal.numbers, neighbours)
     packing = Packing(
         whole,
@@ -98,6 +100,21 @@ def packing_of(crystal: Crystal) -> Packing:
     return packing._replace(
         is_from_x_rays=bool((standard - lengths).sum() > _X_RAY_SHORTFALL * np.count_nonzero(lengths))
     )
+
+
+def _require_hydroxyl_hydrogens(makeup: Makeup, neighbours: list[list[int]]) -> None:
+    """Without them two hydroxyls can pass for a quinone's oxygens, but for their longer bonds."""
+    numbers, positions, species = makeup.crystal.numbers, makeup.whole_positions, makeup.species_of_parts
+    for atom in np.flatnonzero(numbers == 8):
+        lewis, near = makeup.lewis[species[makeup.parts.labels[atom]]], neighbours[atom]
+        is_carbonyl = lewis and not lewis.charged_atoms and numbers[near].tolist() == [6]
+        if (
+            is_carbonyl
+            and (length := np.linalg.norm(positions[atom] - positions[near[0]])) > _LONGEST_CARBONYL
+        ):
+            raise LonsdaleError(
+                f"an oxygen has one bond, of {length:.2f} Å to carbon: is its hydrogen missing?"
+            )
 
 
 def superposed(source: Molecule, target: Molecule, tolerance: float) -> tuple[Ints, Floats] | None:

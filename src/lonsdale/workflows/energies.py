@@ -1,5 +1,6 @@
 """The energies that `label` gives one structure."""
 
+import logging
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,6 +28,16 @@ ENERGIES = ("lattice", "ewald", "mbd", "dft", "dft+mbd")
 _VACUUM = 12.0  # Å around a molecule
 # Labels of another level of theory, which would pass for DFT's.
 _OUTDATED = ("virial", "energy", "free_energy", "stress", "force", "forces")
+_UNBOUND = "%s is not bound (%+.0f kJ/mol): its molecules are too close, or a hydrogen is misplaced"
+
+
+def _set_aside(info: dict[str, Any], found: dict[str, Any]) -> None:
+    """Energies from another model keep their values, under names that the new keys do not describe."""
+    if any(info.get(key) != found[key] for key in ("force_field", "multipoles")):
+        is_ours = "multipoles" in info
+        for key in "lattice_energy_kJ_mol", "ewald_energy_kJ_mol":
+            if key in info and (is_ours or key in found):
+                info[f"earlier_{key}"] = info.pop(key)
 
 
 @dataclass
@@ -42,7 +53,13 @@ class Labeller:
         result, crystal = atoms.copy(), Crystal.in_vacuum(atoms, _VACUUM)
         result.calc = atoms.calc
         if energies & {"lattice", "ewald"}:
-            result.info |= self._lattice(crystal, energies)
+            found = self._lattice(crystal, energies)
+            _set_aside(result.info, found)
+            result.info |= found
+            if found.get("lattice_energy_kJ_mol", 0) > 0:
+                logging.getLogger("lonsdale").warning(
+                    _UNBOUND, atoms.info["id"], found["lattice_energy_kJ_mol"]
+                )
         if "mbd" in energies:
             result.info |= self._mbd(atoms, crystal)
         if "dft" in energies:

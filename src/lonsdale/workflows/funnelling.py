@@ -10,7 +10,8 @@ import numpy as np
 from ase import Atoms
 
 from lonsdale.errors import BatchError, LonsdaleError
-from lonsdale.io.reading import Sources
+from lonsdale.io.files import refuse_to_lose
+from lonsdale.io.reading import Sources, as_list
 from lonsdale.io.writing import write
 from lonsdale.learning.evaluation import RECALLED
 from lonsdale.properties.references import fractions_of
@@ -68,6 +69,9 @@ def funnel(
         raise LonsdaleError(f"--last {last}: choose among {', '.join(_STAGES)}")
     names, faults = list(_STAGES)[: list(_STAGES).index(last.lower()) + 1], list[LonsdaleError]()
     count_in(top, 1)
+    files = as_list(files)
+    if out is not None:
+        refuse_to_lose(Path(out), *files, model)
     options, energies = DftOptions(pw, pseudos, cutoff, k_spacing), {_STAGES[name][0] for name in names}
     with labelling(out, overwrite, energies, multipoles, force_field, options, workers) as (labeller, pool):
         try:
@@ -104,9 +108,10 @@ def funnel(
 
 
 def _stage(name: str, order: list[int], top: str | int, truths: dict[int, float], final: list[int]) -> Stage:
-    kept = count_in(top, len(order))
+    kept = len(order) if order is final else count_in(top, len(order))
     if truths:
-        best, passed = sorted(order, key=truths.__getitem__)[: math.ceil(RECALLED * len(order))], order[:kept]
+        best = sorted(order, key=truths.__getitem__)[: math.ceil(RECALLED * len(order))]
+        passed = order[: len(best) if order is final else kept]  # the last stage keeps all, and only ranks
     else:
         best = final[: math.ceil(RECALLED * len(final))] if order is not final else []
         passed = [rank for rank in order if rank in final][: len(best)]

@@ -10,9 +10,9 @@ from pathlib import Path
 from ase import Atoms
 
 from lonsdale.errors import LonsdaleError
-from lonsdale.io.files import refuse_to_overwrite
+from lonsdale.io.files import refuse_to_lose, refuse_to_overwrite
 from lonsdale.io.formats import suffix_of
-from lonsdale.io.reading import Sources, read_each
+from lonsdale.io.reading import Sources, as_list, read_each
 from lonsdale.jobs.workers import Workers
 from lonsdale.molecular.densities import LEVELS, require
 from lonsdale.molecular.force_fields import FORCE_FIELDS
@@ -48,6 +48,9 @@ def label(
         raise LonsdaleError(
             f"--energy {','.join(sorted(asked - set(ENERGIES)))}: choose among {', '.join(ENERGIES)}"
         )
+    files = as_list(files)
+    if out is not None:
+        refuse_to_lose(Path(out), *files)  # those that fail would be lost
     options = DftOptions(pw, pseudos, cutoff, k_spacing)
     with labelling(out, overwrite, asked, multipoles, force_field, options, workers) as (labeller, pool):
         work = explaining(lambda atoms: labeller.labelled(atoms, asked))
