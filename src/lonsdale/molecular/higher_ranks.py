@@ -41,8 +41,8 @@ def higher_energies(sites: Crystal, molecules: Ints, multipoles: Floats) -> Floa
     A pair of molecules fades out as a whole. Each must be in one piece.
     """
     order, masses = molecules.argsort(kind="stable"), atomic_masses[sites.numbers]
-    centres = np.column_stack([np.bincount(molecules, masses * axis) for axis in sites.fractional.T])
-    centres = centres / np.bincount(molecules, masses)[:, None]
+    moments = np.column_stack([np.bincount(molecules, masses * axis) for axis in sites.fractional.T])
+    centres = moments / np.bincount(molecules, masses)[:, None]
     pairs = pairs_within(Crystal.of(sites.lattice, centres, np.ones(len(centres))), _CUTOFF)
     keys = pairs.centres * len(centres) + pairs.others
     chosen = np.flatnonzero(pairs.others >= pairs.centres)
