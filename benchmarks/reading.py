@@ -38,8 +38,8 @@ def main() -> None:
     cifs, frames = sorted(Path(sys.argv[1]).glob("*.cif")), Path(sys.argv[2])
     readers = {"Lonsdale": lonsdale.read, "ASE": ase.io.read, "pymatgen": Structure.from_file}
     for name, reader in readers.items():
-        first = seconds(reader, cifs[:1])
-        print(f"{len(cifs)} CIFs, {name}: {seconds(reader, cifs):.3f} s, after {first:.2f} s for one")
+        first = seconds(reader, cifs)  # loads code and tables
+        print(f"{len(cifs)} CIFs, {name}: {seconds(reader, cifs):.3f} s; the first time, {first:.2f} s")
     with tempfile.TemporaryDirectory() as scratch:
         plain, tenfold = Path(scratch, "plain.extxyz"), Path(scratch, "tenfold.extxyz.gz")
         plain.write_bytes(gzip.decompress(frames.read_bytes()))

@@ -2,7 +2,7 @@
 
     python examples/cmcm_c24.py FOLDER [--no-dft]
 
-With Quantum ESPRESSO it takes about an hour of one core, and resumes if it is stopped.
+With Quantum ESPRESSO it takes about 35 minutes of one core, and resumes if it is stopped.
 """
 
 import argparse

@@ -49,7 +49,7 @@ class Crystal(NamedTuple):
         return cls.of(lattice, atoms.positions @ np.linalg.inv(lattice), atoms.numbers)
 
     def to_atoms(self) -> Atoms:
-        return Atoms(self.numbers, positions=self.positions, cell=self.lattice, pbc=True)
+        return Atoms(numbers=self.numbers, positions=self.positions, cell=self.lattice, pbc=True)
 
     @property
     def positions(self) -> Floats:

@@ -21,7 +21,8 @@ from lonsdale.io.space_groups import Setting
 from lonsdale.io.text import check_ending, check_size, number, numbers
 
 _LOG = logging.getLogger("lonsdale")
-_HEADER = re.compile(r"[ \t]*data_(\S*)", re.IGNORECASE)
+_MARK = re.compile(r"\n(?:;|[ \t]*+[dD][aA][tT][aA]_(\S*))")
+_CHUNK = 1 << 20  # characters
 _HAS_ATOMS = re.compile(r"_atom_site[._](?:fract|cartn|label)")
 _UNCERTAINTY = re.compile(r"\(\d+\)")
 _ROOM_TEMPERATURE = 293.0  # K
@@ -42,20 +43,21 @@ def split(stream: TextIO) -> Iterator[tuple[str, str]]:
 
 
 def _blocks(stream: TextIO) -> Iterator[tuple[str, str]]:
-    name, lines, size, in_text = None, list[str](), 0, False
-    for line in stream:
-        if line[0] == ";" and name is not None:
-            in_text = not in_text
-        elif line[0] in "dD \t" and not in_text and (header := _HEADER.match(line)):
-            if name is not None:
-                yield name, "".join(lines)
-            name, lines, size, line = header[1], [], 0, "data_block" + line[header.end() :]
-        lines.append(line)
-        size += len(line)
-        if not len(lines) & 0xFF or len(line) > 10_000:
-            check_size(size)
+    """Only the lines that open a block or a text field are looked at."""
+    name, parts, in_text = None, list[str](), False
+    while chunk := stream.read(_CHUNK) + stream.readline():
+        chunk, start = "\n" + chunk, 1
+        for mark in _MARK.finditer(chunk):
+            if mark[1] is None:
+                in_text ^= name is not None
+            elif not in_text:
+                if name is not None:
+                    yield name, "".join([*parts, chunk[start : mark.start() + 1]])
+                name, parts, start = mark[1], ["data_block"], mark.end()
+        parts.append(chunk[start:])
+        check_size(sum(map(len, parts)))
     if name is not None:
-        yield name, "".join(lines)
+        yield name, "".join(parts)
 
 
 class _Block:
@@ -70,20 +72,23 @@ class _Block:
         except (ValueError, RuntimeError) as error:
             cause = re.sub(r"^\w+:(\d+)\S*\s*", r"near line \1 of the block, ", str(error))
             raise Flaw(f"truncated, incomplete or malformed CIF: {cause}") from None
-        self._tags: dict[str, str] = {}
-        self._repeated: dict[str, set[str]] = {}
+        self._pairs, self._tags, self._repeated = dict[str, str](), dict[str, str](), set[str]()
         for item in self._block:
             pair: Any = item.pair
             if pair:
-                self._repeated.setdefault(pair[0].lower().replace(".", "_"), set()).add(pair[1])
-            for tag in pair[:1] if pair else item.loop.tags if item.loop else ():
-                self._tags.setdefault(tag.lower().replace(".", "_"), tag)
+                if self._pairs.setdefault(tag := pair[0].lower().replace(".", "_"), pair[1]) != pair[1]:
+                    self._repeated.add(tag)
+            elif loop := item.loop:
+                for tag in loop.tags:
+                    self._tags.setdefault(tag.lower().replace(".", "_"), tag)
 
     def column(self, *tags: str) -> list[str]:
         """The values of the first of these that the block gives. An unknown value is empty."""
         for tag in tags:
-            if len(self._repeated.get(tag, ())) > 1:
+            if tag in self._repeated:
                 raise Flaw(f"{tag} is given twice, with different values")
+            if tag in self._pairs and (value := cif.as_string(self._pairs[tag])).strip() not in ("", "?"):
+                return [value]
             if tag in self._tags:
                 values = list(map(cif.as_string, self._block.find_values(self._tags[tag])))
                 if any(value.strip() not in ("", "?") for value in values):

@@ -18,7 +18,7 @@ def elements_of_sites(
     uses_case = any(label[1:2].islower() and len(_readings(label)) > 1 for label in labels)
     found = []
     for label, kind in zip(labels, types, strict=True):
-        name = re.sub("val$", "", kind or label)  # Cval is carbon in a multipole model
+        name = (kind or label).removesuffix("val")  # Cval is carbon in a multipole model
         options = _readings(name)
         is_marked = name[1:2].islower()
         if name.lower().startswith(("wat", "ow", "hw")):  # water's sites

@@ -10,7 +10,7 @@ from lonsdale.arrays import Floats
 EXTENTS = ("intensive", "cell", "molecule")
 _TOTAL = re.compile(r"(?i)energy|enthalpy|volume|tot|^[eh]($|_)")
 _NOT_TOTAL = re.compile(r"(?i)per|atom|mol|gap|rel|ev_a|/|cohes|form|latt|bind|hull|fermi")
-_CLEARLY_BETTER, _BETTER = 0.6, 0.9  # ratios of errors
+_CLEARLY_BETTER, _SOMEWHAT_BETTER, _BETTER = 0.6, 0.8, 0.9  # ratios of errors
 _MOSTLY_COMPOSITION = 0.15  # of the labels' spread
 
 
@@ -38,7 +38,7 @@ def extent_of(name: str, fractions: Floats, sizes: Floats, values: Floats) -> tu
     other = "molecule" if molecule < _BETTER * intensive else "intensive"
     if cell < _CLEARLY_BETTER * min(intensive, molecule):
         return "cell", False
-    if min(intensive, molecule) < _CLEARLY_BETTER * cell:
+    if min(intensive, molecule) < _SOMEWHAT_BETTER * cell:
         return other, False
     is_steady = (values < -sizes[:, 1]).all() and cell < 0.01 * abs(values).mean()
     is_total = (is_steady or _TOTAL.search(name)) and not _NOT_TOTAL.search(name)

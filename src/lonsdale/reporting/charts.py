@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 BLUE, RED, GREEN, GREY = "#2c6fbb", "#c0392b", "#2e8b57", "#999"
-_LEFT, _TOP, _RIGHT, _BOTTOM = 58, 30, 16, 44  # pixels around the axes
+_LEFT, _TOP, _RIGHT, _BOTTOM = 68, 30, 16, 44  # pixels around the axes
 Range = tuple[float, float]
 Ticks = Sequence[tuple[float, str]]
 
@@ -62,7 +62,7 @@ class Chart:
             f'<rect width="{size[0]}" height="{size[1]}" fill="none" stroke="#444"/>',
             text(size[0] / 2, -10, title, more='font-size="14"'),
             text(size[0] / 2, size[1] + 36, labels[0]),
-            text(-size[1] / 2, -44, labels[1], more='transform="rotate(-90)"'),
+            text(-size[1] / 2, -55, labels[1], more='transform="rotate(-90)"'),
         ]
         taken = -math.inf  # where the last name on the first line ends
         for value, name in round_ticks(*across) if ticks is None else ticks:

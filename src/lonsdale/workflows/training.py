@@ -1,5 +1,6 @@
 """`train`: a model, and how well it does on structures that it never saw."""
 
+import threading
 from collections.abc import Callable, Hashable, Sequence
 from os import PathLike
 from pathlib import Path
@@ -29,6 +30,7 @@ from lonsdale.workflows.targets import keys_of, number_of, value_of, with_molecu
 FEWEST_ROWS, MOST_ROWS, MOST_FOLDS = 10, 200_000, 100
 _VACUUM = 10.0  # Å around a molecule
 _FAULTS_SHOWN = 5
+_LARGE, _LARGE_FITS = 5000, 2  # each fit to so many rows takes about a gigabyte, so few run at once
 
 
 class Training(NamedTuple):
@@ -126,12 +128,16 @@ def train(
                 + " and --holdout" * holdout
             )
         splits = [(kept[known], kept[new]) for known, new in folds_of(data.groups[kept], folds, seed)]
+        room = threading.Semaphore(_LARGE_FITS if len(ids) > _LARGE else pool.count)
+
+        def attempt(model: Model, split: tuple[Ints, Ints]) -> Trial:
+            with room:
+                return try_split(model, data, split)
+
         # The model that is kept comes first, since it takes longest.
-        final = pool.submit(
-            try_split, model, data, (kept, np.flatnonzero(is_held_out) if holdout else kept[:1])
-        )
+        final = pool.submit(attempt, model, (kept, np.flatnonzero(is_held_out) if holdout else kept[:1]))
         trials = []
-        for trial in pool.map(lambda split: try_split(model.unfitted(), data, split), splits):
+        for trial in pool.map(lambda split: attempt(model.unfitted(), split), splits):
             trials.append(trial)
             progress(len(trials) / (folds + 1), f"fold {len(trials)} of {folds}")
         last = final.result()
