@@ -44,7 +44,13 @@ def test_labels_are_what_ase_reads_from_the_same_input(tmp_path):
         text.replace("pseudo_dir = '.'", f"pseudo_dir = '{installation.pseudopotentials}'")
     )
     with (tmp_path / "pw.out").open("w") as log:
-        subprocess.run([*installation.command, "-in", "pw.in"], cwd=tmp_path, stdout=log, check=True)
+        subprocess.run(
+            [*installation.command, "-in", "pw.in"],
+            cwd=tmp_path,
+            stdout=log,
+            check=True,
+            env=os.environ | {"OMP_NUM_THREADS": "1"},
+        )
     theirs = ase.io.read(tmp_path / "pw.out", format="espresso-out")
     assert (
         ours.get_potential_energy()

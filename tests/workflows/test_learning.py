@@ -155,7 +155,7 @@ def test_duplicates_and_groups_stay_in_one_fold(alloys):
     "estimator",
     [
         Model(),
-        make_pipeline(LocalEnvironments(), Ridge(0.1)),
+        make_pipeline(LocalEnvironments(), Ridge(0.1, solver="svd")),
         make_pipeline(VoronoiStatistics(), PearsonSelection(), Forest(30)),
         make_pipeline(SFCM("m1", radius=15), LSI(10), StandardScaler(), Ridge()),
     ],
