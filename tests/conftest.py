@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from hypothesis import settings
 from threadpoolctl import threadpool_limits
@@ -8,7 +10,9 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
-threadpool_limits(1, "blas")  # on small matrices more threads only spin
+# The tests run side by side, and more threads inside each would only spin.
+os.environ["OMP_NUM_THREADS"] = "1"
+threadpool_limits(1)
 
 
 @pytest.fixture(scope="session")

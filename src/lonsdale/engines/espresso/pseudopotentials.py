@@ -1,6 +1,7 @@
 """Which pseudopotential serves an element, and the cutoffs that converge it."""
 
 import hashlib
+import os
 import re
 import subprocess
 import tempfile
@@ -95,7 +96,16 @@ def generated(generator: str, number: int) -> Pseudopotential:
         f"{len(channels)}\n"
     ) + "".join(f"{shell}{'SP'[l]} {l + 1} {l} {count} 0 {radius} {radius}\n" for l, count in channels)  # noqa: E741
     with tempfile.TemporaryDirectory() as folder:
-        subprocess.run([generator], input=recipe, text=True, cwd=folder, capture_output=True, check=False)
+        environment = os.environ | {"OMP_NUM_THREADS": "1"}  # on a busy machine its threads spin for minutes
+        subprocess.run(
+            [generator],
+            input=recipe,
+            text=True,
+            cwd=folder,
+            env=environment,
+            capture_output=True,
+            check=False,
+        )
         if not Path(folder, name).is_file():
             raise LonsdaleError(f"{generator} made no pseudopotential for {symbol}")
         content = Path(folder, name).read_bytes()
