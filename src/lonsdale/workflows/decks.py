@@ -1,5 +1,6 @@
 """`vasp-decks`: input files for those who hold a VASP licence."""
 
+from functools import partial
 from os import PathLike
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from lonsdale.io.files import file_stem, make_folder, write_text
 from lonsdale.io.reading import Sources, read_each
 from lonsdale.io.vasp_decks import vasp_files
 from lonsdale.optimizer.symmetric import standard_within_limits
-from lonsdale.workflows.batches import Batch
+from lonsdale.workflows.batches import Batch, explaining
 from lonsdale.workflows.engines import check_pressure
 
 
@@ -22,22 +23,18 @@ def vasp_decks(
     check_pressure(pressure)
     make_folder(Path(out))
 
-    def write_or_explain(serial: int, atoms: Atoms | LonsdaleError) -> Path | LonsdaleError:
-        if isinstance(atoms, LonsdaleError):
-            return atoms
+    def write_deck(serial: int, atoms: Atoms) -> Path:
         name = str(atoms.info["id"])
         folder = Path(out, file_stem(serial, name))
-        try:
-            if folder.exists() and not overwrite:
-                raise LonsdaleError(f"{folder} exists; choose another --out, or add --overwrite")
-            standard = standard_within_limits(Crystal.from_atoms(atoms))
-            crystal, symmetry = standard.primitive()
-            crystal = crystal._replace(lattice=crystal.lattice @ standard.rotation)
-            for path, text in vasp_files(name, crystal, symmetry.rotations, pressure).items():
-                write_text(folder / path, text)
-        except LonsdaleError as error:
-            return LonsdaleError(f"{name}: {error}")
+        if folder.exists() and not overwrite:
+            raise LonsdaleError(f"{folder} exists; choose another --out, or add --overwrite")
+        standard = standard_within_limits(Crystal.from_atoms(atoms))
+        crystal, symmetry = standard.primitive()
+        crystal = crystal._replace(lattice=crystal.lattice @ standard.rotation)
+        for path, text in vasp_files(name, crystal, symmetry.rotations, pressure).items():
+            write_text(folder / path, text)
         return folder
 
-    batch = Batch(write_or_explain(*item) for item in enumerate(read_each(files), 1))
+    numbered = enumerate(read_each(files), 1)
+    batch = Batch(explaining(partial(write_deck, serial))(atoms) for serial, atoms in numbered)
     return batch.finish(list(batch))

@@ -17,6 +17,7 @@ from lonsdale.io.cif import as_fraction
 from lonsdale.io.faults import Flaw
 from lonsdale.io.text import atomic_number
 from lonsdale.workflows.describing import Facts
+from lonsdale.workflows.words import words_in
 
 EXCLUSIONS = (
     "disorder",
@@ -53,7 +54,7 @@ PRESETS = {
 
 def parse_elements(given: str | Sequence[str]) -> frozenset[int]:
     """From 'C,H,N,O', 'c h n o' or 'CHNO'."""
-    words = re.findall(r"[^\s,;]+", given if isinstance(given, str) else " ".join(given))
+    words = words_in(given)
     if len(words) == 1 and not words[0].islower():
         words = re.findall(r".[a-z]*", words[0])
     for word in words or [""]:

@@ -1,6 +1,5 @@
 """`label`: structures with their energies."""
 
-import re
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -21,6 +20,7 @@ from lonsdale.workflows.batches import Batch, explaining
 from lonsdale.workflows.energies import ENERGIES, Labeller
 from lonsdale.workflows.first_principles import DftOptions, working_with
 from lonsdale.workflows.targets import with_molecules
+from lonsdale.workflows.words import words_in
 
 
 def label(
@@ -43,7 +43,7 @@ def label(
     Finished calculations are kept in a folder beside ``out``, so the same call resumes. If some
     structures fail, the others are written and a `BatchError` names the failures.
     """
-    asked = set(re.findall(r"[^\s,;]+", (energy if isinstance(energy, str) else ",".join(energy)).lower()))
+    asked = set(map(str.lower, words_in(energy)))
     if not asked or asked - set(ENERGIES):
         raise LonsdaleError(
             f"--energy {','.join(sorted(asked - set(ENERGIES)))}: choose among {', '.join(ENERGIES)}"

@@ -30,6 +30,7 @@ from lonsdale.workflows.dossier import LEVELS, Questions, Verified, examine_full
 from lonsdale.workflows.engines import choose_engine, fingerprint
 from lonsdale.workflows.first_principles import DftOptions, working_with
 from lonsdale.workflows.run_folder import STORE
+from lonsdale.workflows.words import words_in
 
 
 def verify(
@@ -120,10 +121,10 @@ def verify(
 
 
 def _levels(bands: str | Sequence[str]) -> tuple[str, ...]:
-    asked = re.findall(r"[^\s,;]+", (bands if isinstance(bands, str) else ",".join(bands)).lower())
-    if unknown := set(asked) - set(LEVELS):
+    asked = set(map(str.lower, words_in(bands)))
+    if unknown := asked - set(LEVELS):
         raise LonsdaleError(f"--bands {min(unknown)}: give pbe, hse06 or pbe,hse06")
-    return LEVELS if "hse06" in asked else LEVELS[: len(set(asked))]  # HSE06's bands are built on PBE's
+    return LEVELS if "hse06" in asked else LEVELS[: len(asked)]  # HSE06's bands are built on PBE's
 
 
 def _repeats(supercell: str | Sequence[int] | None, phonons: bool) -> Ints | None:
