@@ -12,8 +12,6 @@ from pathlib import Path
 
 import ase.io
 import numpy as np
-from ase import Atoms
-from ase.calculators.singlepoint import SinglePointCalculator
 
 from lonsdale.arrays import Floats
 from lonsdale.crystal.cell import Crystal
@@ -130,7 +128,7 @@ def frames(teachers: Teachers, relaxer: NepEngine, candidates: int, seed: int) -
         pressure = rng.choice([0.0, 0.0, 0.0, rng.uniform(0, 50), rng.uniform(30, 160)])
         most = int(rng.choice([12, 24, 40]))
         sites = Sites.empty(BATCH, most)
-        fill_with_draws(sites, make_space({6: 1}, (1, most), pressure), rng.integers(2**32, size=BATCH))
+        fill_with_draws(sites, make_space([{6: 1}], (1, most), pressure), rng.integers(2**32, size=BATCH))
         midway, ends = expand(sites), expand(sites)
         relax_batch(relaxer, midway, goal_at(pressure, max_steps=int(25 ** rng.random())))
         outcomes = relax_batch(relaxer, ends, goal_at(pressure))
@@ -166,15 +164,6 @@ def anchors(teachers: Teachers, count: int, weight: float, seed: int) -> Iterato
             yield frame and frame._replace(weight=3.0 if crystal is DIAMOND else weight)
 
 
-def as_atoms(frame: Frame) -> Atoms:
-    atoms = frame.crystal.to_atoms()
-    assert frame.virial is not None
-    stress = (frame.virial + frame.virial.T) / 2 / frame.crystal.volume
-    atoms.calc = SinglePointCalculator(atoms, energy=frame.energy, forces=frame.forces, stress=stress)
-    atoms.info["weight"] = round(frame.weight, 3)
-    return atoms
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ("teacher", "second", "out", "--student"):
@@ -190,7 +179,7 @@ def main() -> None:
     relaxer = NepEngine(args.student) if args.student else teachers.first
     drawn = frames(teachers, relaxer, args.candidates, args.seed)
     fixed = anchors(teachers, args.anchors, args.graphite_weight, args.seed)
-    kept = [as_atoms(frame) for frame in (*drawn, *fixed) if frame]
+    kept = [frame.to_atoms() for frame in (*drawn, *fixed) if frame]
     ase.io.write(args.out, kept)
     print(f"{len(kept)} frames, {sum(map(len, kept))} atoms")
 

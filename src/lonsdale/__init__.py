@@ -8,6 +8,7 @@ from lonsdale.lazy import exports
 if TYPE_CHECKING:
     from lonsdale import descriptors, learning
     from lonsdale.engines.calculator import Calculator
+    from lonsdale.workflows.active_learning import learn_potential
     from lonsdale.workflows.converting import convert, read
     from lonsdale.workflows.decks import vasp_decks
     from lonsdale.workflows.describing import info, molecules
@@ -35,6 +36,7 @@ __all__ = [
     "funnel",
     "info",
     "label",
+    "learn_potential",
     "learning",
     "molecules",
     "predict",
@@ -58,6 +60,7 @@ __getattr__ = exports(
     funnel="workflows.funnelling",
     info="workflows.describing",
     label="workflows.labelling",
+    learn_potential="workflows.active_learning",
     learning="",
     molecules="workflows.describing",
     predict="workflows.predicting",

@@ -6,7 +6,7 @@ import pytest
 from ase import Atoms
 from ase.build import bulk, molecule
 from ase.calculators.fd import calculate_numerical_forces, calculate_numerical_stress
-from samples import diamond, disguised, graphite, perovskite, random_model, rattled, shared
+from samples import arrays, diamond, disguised, graphite, perovskite, random_model, rattled, shared
 
 from lonsdale import Calculator, LonsdaleError
 from lonsdale.engines.nep.engine import CARBON_POTENTIAL
@@ -28,7 +28,9 @@ def assert_agree(atoms, ours, theirs):
 
 
 def written(tmp_path, model):
-    (tmp_path / "nep.txt").write_text(format_model(model, (400, 200)))
+    (tmp_path / "nep.txt").write_text(
+        format_model(model, [arrays(diamond().repeat(2)).strained(-0.1 * np.eye(3))])
+    )
     return tmp_path / "nep.txt"
 
 

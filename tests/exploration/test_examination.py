@@ -31,7 +31,7 @@ def test_a_minimum_is_reported_in_its_conventional_cell(carbon):
 
 def test_saddles_are_followed_down(carbon):
     sites = Sites.empty(60, 16)
-    fill_with_draws(sites, make_space({6: 1}, (4, 16), 0), np.arange(60))
+    fill_with_draws(sites, make_space([{6: 1}], (4, 16), 0), np.arange(60))
     batch = expand(sites)
     enthalpies = relax_batch(carbon, batch, goal_at(0)).enthalpies
 
@@ -53,6 +53,5 @@ def test_the_archive_does_not_depend_on_the_order_of_discovery(carbon):
     assert all(isinstance(finding, Finding) for finding in findings)
     for order in (findings, findings[::-1]):
         entries = [Entry(number, f.enthalpy, f.identity, f) for number, f in enumerate(order)]
-        names = [name_of(finding.identity) for finding in distinct_findings(entries, 0.6).values()]
+        names = [name_of(finding.identity) for finding in distinct_findings(entries).values()]
         assert names == ["graphite", "diamond", "lonsdaleite"]
-        assert len(distinct_findings(entries, 0.01)) == 1

@@ -2,35 +2,33 @@ import numpy as np
 import pytest
 import spglib
 
-from lonsdale.crystal.wyckoff import Sites, expand, sites_of
-from lonsdale.exploration.draws import fill_with_draws, has_room
+from lonsdale.crystal.wyckoff import Sites, expand
+from lonsdale.exploration.bench import Bench
+from lonsdale.exploration.draws import has_room
 from lonsdale.exploration.proposer import Lesson
+from lonsdale.exploration.settings import Settings
+from lonsdale.exploration.sources import Orders
 from lonsdale.exploration.space import make_space
 from lonsdale.exploration.swarm import GlobalSwarm, LocalSwarm
-from lonsdale.optimizer.relaxation import goal_at, relax_batch
+from lonsdale.properties.hull import Hull
 
-SPACE = make_space({6: 1}, (8, 32), 0)
+SPACE = make_space([{6: 1}], (8, 32), 0)
 
 
 def taught(kind, carbon):
-    started = Sites.empty(100, 32)
-    fill_with_draws(started, SPACE, np.arange(100))
-    batch, swarm = expand(started), kind(SPACE, 100)
-    costs = relax_batch(carbon, batch, goal_at(0)).enthalpies
-    features = [swarm.features(batch.crystal(index)) for index in range(100)]
-    swarm.learn(
-        0,
-        Lesson(started, sites_of(batch, started), costs, np.zeros(100, bool), features),
-        np.random.default_rng(0),
-    )
-    return swarm, costs
+    settings = Settings("C", (8, 32), (), 0.6, 0.0, "swarm", 100, 0, "")
+    share = Bench(settings, SPACE, carbon).relax(Orders.plain(100), np.arange(100), 0, Hull(1), True)
+    lesson = Lesson(share.enthalpies, np.zeros(100, bool), share.effort, {}, Hull(1), share.particles)
+    swarm = kind(SPACE, settings)
+    swarm.learn(0, lesson, np.random.default_rng(0))
+    return swarm, share.enthalpies
 
 
 @pytest.mark.parametrize(("kind", "n_guides"), [(LocalSwarm, 4), (GlobalSwarm, 1)])
 def test_the_better_structures_move_and_keep_their_symmetry(kind, n_guides, carbon):
     swarm, costs = taught(kind, carbon)
-    assert not swarm.propose(1).groups.any()
-    moved = swarm.propose(2)
+    assert not swarm.propose(1).sites.groups.any()
+    moved = swarm.propose(2).sites
     assert np.count_nonzero(moved.groups) == 60
     assert swarm.memory["flock0.best_costs"].mean() < costs.mean()
     assert len(swarm.memory["guides.groups"]) == n_guides

@@ -38,7 +38,7 @@ def random_crystal(seed):
         for z in sorted(rng.choice(range(1, 96), rng.integers(1, 4), replace=False))
     }
     sites = Sites.empty(1, 30)
-    fill_with_draws(sites, make_space(formula, (1, 30), 0), np.array([seed]))
+    fill_with_draws(sites, make_space([formula], (1, 30), 0), np.array([seed]))
     return disguised(expand(sites).crystal(0).to_atoms(), seed)
 
 

@@ -23,7 +23,7 @@ from lonsdale.units import GPA
 @pytest.mark.parametrize("pressure", [0, 80])
 def test_the_asymmetric_unit_converges_the_whole_crystal(carbon, pressure):
     sites = Sites.empty(300, 40)
-    fill_with_draws(sites, make_space({6: 1}, (1, 40), pressure), np.arange(300))
+    fill_with_draws(sites, make_space([{6: 1}], (1, 40), pressure), np.arange(300))
     batch = expand(sites)
     outcomes = relax_batch(carbon, batch, goal_at(pressure))
     converged = np.flatnonzero(outcomes.statuses == CONVERGED)

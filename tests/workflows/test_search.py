@@ -82,7 +82,7 @@ def test_the_report_can_be_made_again(run):
     assert run.structures[0].info["id"] in before
 
 
-@pytest.mark.parametrize("method", ["random", "swarm", "swarm-global"])
+@pytest.mark.parametrize("method", ["adaptive", "random", "swarm", "swarm-global"])
 def test_workers_and_interruptions_change_nothing(method, tmp_path):
     options = SMALL | {"method": method}
     lonsdale.search("C", tmp_path / "whole", generations=30, workers=1, **options)

@@ -25,6 +25,7 @@ def label(
     cutoff: options.Cutoff = None,
     k_spacing: options.KSpacing = None,
     workers: options.WorkerCount = None,
+    scheduler: options.Scheduler = None,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Compute the energies of structures as they are.
@@ -43,6 +44,7 @@ def label(
             cutoff=cutoff,
             k_spacing=k_spacing,
             workers=workers,
+            scheduler=scheduler,
             overwrite=overwrite,
             progress=lambda done: show(None, f"{done} structures"),
         )

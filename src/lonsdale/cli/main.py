@@ -28,6 +28,7 @@ for _command in (
     learning.screen,
     labelling.funnel,
     potentials.fit_potential,
+    potentials.learn_potential,
     verifying.vasp_decks,
     searching.report,
 ):

@@ -1,7 +1,7 @@
 """Options that mean the same in every command."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -24,3 +24,9 @@ KSpacing = Annotated[
 ]
 Multipoles = Annotated[str, Option(help="b3lyp, or gfn2, which is a hundred times as fast and rougher.")]
 ForceField = Annotated[str, Option(help="w99 or fit.")]
+Scheduler = Annotated[str | None, Option(help="A Dask scheduler's address or file, in place of --workers.")]
+
+
+def given(options: dict[str, Any]) -> dict[str, Any]:
+    """A command's ``locals()``, for its function. What was left out takes the function's default."""
+    return {name: value for name, value in options.items() if value is not None and value != []}

@@ -49,6 +49,7 @@ def verify(
     cutoff: options.Cutoff = None,
     k_spacing: options.KSpacing = None,
     workers: options.WorkerCount = None,
+    scheduler: options.Scheduler = None,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Find elastic constants, hardness, phonons and band gaps.
@@ -73,6 +74,7 @@ def verify(
                 cutoff=cutoff,
                 k_spacing=k_spacing,
                 workers=workers,
+                scheduler=scheduler,
                 overwrite=overwrite,
                 keep_phonons=False,
                 progress=lambda share, count: show(share, f"{count} DFT calculations" if count else ""),

@@ -52,12 +52,18 @@ def _compile(function: Function, **options: bool) -> Function:
 @cache
 def _cache_folder(chosen_root: str) -> Path:
     # Numba notices a change to a kernel's own file but not to the files of its callees.
+    return Path(chosen_root or user_cache_path("lonsdale")) / source_digest()
+
+
+@cache
+def source_digest() -> str:
+    """Of all the compiled code."""
     digest = hashlib.sha256()
     for path in sorted(Path(__file__).parents[1].rglob("*.py")):
         source = path.read_bytes()
         if b"lonsdale.compiled" in source or path.parent.name == "compiled":
             digest.update(source)
-    return Path(chosen_root or user_cache_path("lonsdale")) / digest.hexdigest()[:16]
+    return digest.hexdigest()[:16]
 
 
 class _Stopwatch(event.Listener):

@@ -77,6 +77,11 @@ class Crystal(NamedTuple):
         """With a (3, 3) strain applied to the cell and the atoms."""
         return self._replace(lattice=self.lattice + self.lattice @ strain)
 
+    def rattled(self, rng: np.random.Generator, amount: float) -> "Crystal":
+        """Each coordinate with noise of ``amount`` Å, and the cell strained to match."""
+        strain = rng.normal(0, amount / 5, (3, 3))
+        return self.strained((strain + strain.T) / 2).displaced(rng.normal(0, amount, self.fractional.shape))
+
 
 def hill_formula(numbers: Ints) -> str:
     """Carbon, hydrogen, then the alphabet; without carbon, the alphabet alone."""

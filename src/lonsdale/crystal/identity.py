@@ -28,6 +28,10 @@ class Identity(NamedTuple):
     distances: Floats  # Å; empty where the net says everything
     is_net: bool = False  # one framework, or a stack of layers: its family is what people name
 
+    @classmethod
+    def from_json(cls, family: str, distances: list[float], is_net: bool) -> "Identity":
+        return cls(family, np.array(distances), is_net)
+
     def matches(self, other: "Identity", tolerance: float = SAME_DISTANCES) -> bool:
         if self.family != other.family or self.distances.shape != other.distances.shape:
             return False

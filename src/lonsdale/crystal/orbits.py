@@ -33,6 +33,14 @@ class Orbits(NamedTuple):
         arrays = (np.int64(len(leaders)), *crystal, leaders, motions, symmetrizer)
         return cls._make(np.array(array, order="C")[None] for array in arrays)
 
+    def put(self, index: int, source: "Orbits", place: int = 0) -> None:
+        """Copy a crystal of another batch, which may have another padding."""
+        size = self.sizes[index] = source.sizes[place]
+        self.lattices[index], self.symmetrizers[index] = source.lattices[place], source.symmetrizers[place]
+        self.numbers[index] = 0
+        for own, given in zip(self[2:6], source[2:6], strict=True):
+            own[index, :size] = given[place, :size]
+
     def crystal(self, index: int) -> Crystal:
         size = self.sizes[index]
         return Crystal(self.lattices[index], self.fractional[index, :size], self.numbers[index, :size])

@@ -75,6 +75,13 @@ class Standard(NamedTuple):
     space_group: int
     symmetry: Symmetry
     rotation: Floats  # (3, 3) a row vector times this is that vector in the axes of the cell that was given
+    hall: str  # the symbol of the group in this setting
+
+    @classmethod
+    def of(cls, crystal: Crystal, space_group: int, hall: str, rotation: Floats | None = None) -> "Standard":
+        """Of a crystal that is already standard."""
+        symmetry = Symmetry.of(crystal, *operations_of(hall))
+        return cls(crystal, space_group, symmetry, np.eye(3) if rotation is None else rotation, hall)
 
     @property
     def primitive_atoms(self) -> int:
@@ -109,8 +116,13 @@ def standardize(crystal: Crystal, tolerance: float = TOLERANCE) -> Standard:
     dataset = _analyse(crystal, tolerance)
     order = np.argsort(dataset.std_types, kind="stable")
     standard = Crystal.of(dataset.std_lattice, dataset.std_positions[order], dataset.std_types[order])
-    symmetry = Symmetry.of(standard, *operations_of(dataset.hall))
-    return Standard(standard, dataset.number, symmetry, dataset.std_rotation_matrix)
+    return Standard.of(standard, dataset.number, dataset.hall, dataset.std_rotation_matrix)
+
+
+def symmetry_of(crystal: Crystal, tolerance: float) -> Symmetry:
+    """In the cell as it is."""
+    dataset = _analyse(crystal, tolerance)
+    return Symmetry.of(crystal, dataset.rotations.astype(float), dataset.translations)
 
 
 class Group(NamedTuple):

@@ -3,6 +3,7 @@
 Everything is in each group's primitive cell. `training/wyckoff_table.py` derives the table.
 """
 
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -48,6 +49,10 @@ class Sites(NamedTuple):
         per_crystal, per_site = np.zeros(size, np.int64), np.zeros((size, width), np.int64)
         lattices, coordinates = np.zeros((size, 3, 3)), np.zeros((size, width, 3))
         return cls(per_crystal, lattices, per_crystal.copy(), per_site, per_site.copy(), coordinates)
+
+    @classmethod
+    def joined(cls, batches: Iterable["Sites"]) -> "Sites":
+        return cls._make(map(np.concatenate, zip(*batches, strict=True)))
 
 
 @cache

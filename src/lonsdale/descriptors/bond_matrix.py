@@ -1,5 +1,6 @@
 """CALYPSO's bond characterization matrix: Steinhardt's Q of the bonds of each pair of elements."""
 
+from collections.abc import Sequence
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -12,12 +13,15 @@ from lonsdale.crystal.neighbours import pairs_within
 DEGREES = np.arange(0, MAX_DEGREE + 1, 2)  # even, since a bond's direction has no sign
 
 
-def bond_matrix(crystal: Crystal, cutoff: float) -> Floats:
-    """(pairs of elements, `DEGREES`). A bond's weight falls to 10⁻⁴ at ``cutoff`` Å."""
+def bond_matrix(crystal: Crystal, cutoff: float, elements: Sequence[int] = ()) -> Floats:
+    """(pairs of elements, `DEGREES`). A bond's weight falls to 10⁻⁴ at ``cutoff`` Å.
+
+    Further ``elements`` get rows of zeros, so that crystals of other compositions compare.
+    """
     pairs = pairs_within(crystal, cutoff)
     harmonics = harmonics_of(pairs.vectors / pairs.distances[:, None], MAX_DEGREE)
     first, second = crystal.numbers[pairs.centres], crystal.numbers[pairs.others]
-    kinds = list(combinations_with_replacement(sorted(set(crystal.numbers.tolist())), 2))
+    kinds = list(combinations_with_replacement(sorted({*crystal.numbers.tolist(), *elements}), 2))
     moments = np.zeros((len(kinds), harmonics.shape[1]))
     for row, (a, b) in enumerate(kinds):
         chosen = (first == a) & (second == b)

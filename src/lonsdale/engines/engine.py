@@ -7,6 +7,11 @@ import numpy as np
 
 from lonsdale.arrays import Floats, Ints
 from lonsdale.crystal.cell import Crystal
+from lonsdale.errors import LonsdaleError
+
+
+class Unanswered(LonsdaleError):
+    """The engine hung, and would hang again on a geometry like it."""
 
 
 class Evaluations(NamedTuple):

@@ -1,6 +1,7 @@
 """What a search has met, and what became of it."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -9,6 +10,8 @@ import numpy as np
 from lonsdale.crystal.cell import Crystal
 from lonsdale.crystal.identity import SAME_DISTANCES, Identity
 from lonsdale.exploration.examination import Finding, Rejection
+from lonsdale.exploration.space import Space
+from lonsdale.properties.hull import Hull
 
 _SAME_ENTHALPY = 0.003  # eV/atom between two relaxations that end in one minimum
 _ALIKE_DISTANCES = 0.04  # relative
@@ -28,17 +31,15 @@ class Entry(NamedTuple):
 
     @classmethod
     def from_json(cls, record: dict[str, Any]) -> "Entry":
-        def identity(family: str, distances: list[float], is_net: bool) -> Identity:
-            return Identity(family, np.array(distances), is_net)
-
         fields = record["outcome"]
         fields["crystal"] = fields["crystal"] and Crystal.of(*fields["crystal"])
         outcome: Finding | Rejection
         if "reason" in fields:
             outcome = Rejection(**fields)
         else:
-            outcome = Finding(**fields | {"identity": identity(*fields["identity"])})
-        return cls(record["candidate"], record["enthalpy"], identity(*record["identity"]), outcome)
+            identity, elastic = Identity.from_json(*fields["identity"]), np.array(fields["elastic"])
+            outcome = Finding(**fields | {"identity": identity, "elastic": elastic})
+        return cls(record["candidate"], record["enthalpy"], Identity.from_json(*record["identity"]), outcome)
 
 
 class Register:
@@ -61,14 +62,21 @@ class Register:
         return candidate
 
 
-def distinct_findings(entries: list[Entry], window: float) -> dict[int, Finding]:
-    """The lowest finding of each structure within the window, by candidate, lowest first.
+def hull_of(entries: list[Entry], space: Space) -> Hull:
+    hull = Hull(len(space.blocks))
+    findings = (entry.outcome for entry in entries if isinstance(entry.outcome, Finding))
+    for finding in sorted(findings, key=lambda finding: finding.enthalpy):
+        hull.lower(space.shares_of(finding.crystal.numbers), finding.enthalpy)
+    return hull
+
+
+def distinct_findings(entries: Iterable[Entry]) -> dict[int, Finding]:
+    """The lowest finding of each structure, by candidate, lowest first.
 
     Taking them by enthalpy makes the choice independent of the order of discovery. A net is listed
     once, in its lowest conformation or stacking.
     """
     findings = {e.candidate: e.outcome for e in entries if isinstance(e.outcome, Finding)}
-    ceiling = min((finding.enthalpy for finding in findings.values()), default=0.0) + window
     register, nets, distinct = Register(), set(), {}
     # Two crystals of one size, group and enthalpy need not agree as closely to be the same.
     look_alikes: dict[tuple[int, int], Register] = defaultdict(partial(Register, _ALIKE_DISTANCES))
@@ -80,7 +88,7 @@ def distinct_findings(entries: list[Entry], window: float) -> dict[int, Finding]
     for candidate in sorted(findings, key=order):
         finding = findings[candidate]
         family, _, is_net = finding.identity
-        if finding.enthalpy > ceiling or (is_net and family in nets):
+        if is_net and family in nets:
             continue
         registers = register, look_alikes[finding.space_group, len(finding.crystal.numbers)]
         if all(one.first(candidate, finding.enthalpy, finding.identity) == candidate for one in registers):

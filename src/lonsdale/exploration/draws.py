@@ -32,7 +32,7 @@ _SHORT_AXIS_ODDS = 0.3
 
 
 def fill_with_draws(sites: Sites, space: Space, seeds: Ints) -> None:
-    """Draw a crystal, from its own seed, wherever the batch has none."""
+    """Draw a crystal, from its own seed, wherever the batch has none and the seed is not negative."""
     _fill(wyckoff_table(), space, seeds, sites)
 
 
@@ -41,32 +41,49 @@ def _fill(table: WyckoffTable, space: Space, seeds: Ints, sites: Sites) -> None:
     points, owners = np.empty((space.max_atoms, 3)), np.empty(space.max_atoms, np.int64)
     odds = np.empty(32)
     for index in range(len(seeds)):
-        if sites.groups[index]:
+        if sites.groups[index] or seeds[index] < 0:
             continue
         np.random.seed(seeds[index])
-        group = units = 0
+        group, composition = 0, space.compositions[0]
         for attempt in range(_GROUPS_TRIED * _CELLS_TRIED):
             if attempt % _CELLS_TRIED == 0:
-                chance, group = np.random.random(), 1
-                while space.group_odds[group] <= chance and group < 230:
-                    group += 1
-            if attempt % 4 == 0:
-                units = 0
-                while not space.fits[group, units]:
-                    units = int(np.random.random() * space.fits.shape[1])
-            n_atoms = 0
-            for amount in space.unit:
-                n_atoms += units * amount
+                group = _by_odds(space.group_odds)
+            while attempt % 4 == 0:
+                composition = space.compositions[_by_odds(space.composition_odds)]
+                if _fits(space, group, composition):
+                    break
+            volume = 0.0
+            for element in range(len(composition)):
+                volume += composition[element] * space.volumes[space.numbers[element]]
             # Cells swell as failures mount: large ones cannot be packed at random as densely.
             swell = 1.0 + 0.3 * (attempt % _CELLS_TRIED) / _CELLS_TRIED + 0.01 * (attempt // _CELLS_TRIED)
-            volume = n_atoms * space.volume * swell * (0.94 + 0.3 * np.random.random())
+            volume *= swell * (0.94 + 0.3 * np.random.random())
             lattice = product(matrix(table.to_primitive[group]), _draw_cell(group, volume, space.bond))
             set_matrix(sites.lattices[index], lattice)
-            primitive_units = units / table.centrings[group]
-            if _occupy(table, space, group, primitive_units, sites, index, points, owners, odds):
+            if _occupy(table, space, group, composition, sites, index, points, owners, odds):
                 sites.groups[index] = group
                 break
             sites.counts[index] = 0
+
+
+@inner
+def _by_odds(cumulative: Floats) -> int:
+    chance, low, high = np.random.random(), 0, len(cumulative) - 1
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if cumulative[middle] <= chance else (low, middle)
+    return low
+
+
+@inner
+def _fits(space: Space, group: int, composition: Ints) -> bool:
+    """Whether each element's atoms, taken alone, add up from the group's multiplicities."""
+    total = 0
+    for amount in composition:
+        if not space.sums[group, amount]:
+            return False
+        total += amount
+    return space.sizes[group, 0] <= total <= space.sizes[group, 1]
 
 
 @inner
@@ -114,14 +131,14 @@ def _occupy(
     table: WyckoffTable,
     space: Space,
     group: int,
-    units: float,
+    composition: Ints,
     sites: Sites,
     index: int,
     points: Floats,
     owners: Ints,
     odds: Floats,
 ) -> bool:
-    """Add orbits until ``units`` formula units are placed; false if there is no room."""
+    """Add orbits until the conventional cell has that ``composition``; false if there is no room."""
     lattice = matrix(sites.lattices[index])
     short = reduced(lattice)
     to_short = product(lattice, _inverse(short))
@@ -129,8 +146,8 @@ def _occupy(
     n_positions = table.first_position[group + 1] - first
     placed = 0
     for element in range(len(space.numbers) - 1, -1, -1):  # heavy, and so mostly large, atoms first
-        number, left = space.numbers[element], round(units * space.unit[element])
-        if dot(short[2], short[2]) < space.closest[number, number] ** 2:
+        number, left = space.numbers[element], composition[element] // table.centrings[group]
+        if left and dot(short[2], short[2]) < space.closest[number, number] ** 2:
             return False
         for option in range(n_positions):
             odds[option] = multiplicity(table, first + option) ** 2

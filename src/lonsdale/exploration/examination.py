@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lonsdale.arrays import Floats
 from lonsdale.crystal.bonds import excess_lengths
 from lonsdale.crystal.cell import Crystal
 from lonsdale.crystal.elements import IS_METAL, RADII
@@ -13,10 +14,10 @@ from lonsdale.crystal.neighbours import pairs_within
 from lonsdale.crystal.orbits import Orbits
 from lonsdale.crystal.supercells import supercell_of
 from lonsdale.crystal.symmetry import TOLERANCE, Standard, standardize
-from lonsdale.engines.engine import Engine
+from lonsdale.engines.engine import Engine, Unanswered
 from lonsdale.errors import LonsdaleError
-from lonsdale.optimizer.relaxation import Relaxed, goal_at, relax_one
-from lonsdale.optimizer.stepper import CONVERGED, OUT_OF_STEPS
+from lonsdale.optimizer.relaxation import FAILURES, Relaxed, goal_at, relax_one
+from lonsdale.optimizer.stepper import CONVERGED, FAILED, OUT_OF_STEPS
 from lonsdale.properties.hardness import hardness
 from lonsdale.properties.harmonic import SOFTEST_MODE, UNIT_STRAINS, Harmonic, harmonic_response
 from lonsdale.properties.holes import impossible_compression, impossible_geometry, impossible_moduli
@@ -34,8 +35,16 @@ _RATTLE = 0.1  # Å, each coordinate's standard deviation
 class Finding(NamedTuple):
     crystal: Crystal  # in the standard conventional cell
     space_group: int
+    hall: str  # the symbol of the group in that cell
+    n_cells: int  # primitive ones in it
+    is_saturated: bool  # every atom has four bonds, and none is stretched
     identity: Identity
     properties: dict[str, float]  # by column name
+    elastic: Floats  # (6, 6) GPa
+
+    @property
+    def standard(self) -> Standard:
+        return Standard.of(self.crystal, self.space_group, self.hall)
 
     @property
     def enthalpy(self) -> float:
@@ -60,6 +69,8 @@ def examine(
     """
     try:
         return _descend(engine, crystal, enthalpy, pressure, max_atoms)
+    except Unanswered:
+        return Rejection(FAILURES[FAILED])
     except LonsdaleError as error:  # a geometry so wild that it has no neighbour list or symmetry
         return Rejection("hole", str(error), crystal, enthalpy)
 
@@ -79,13 +90,16 @@ def _descend(
         fault = impossible_geometry(crystal, pressure) or impossible_compression(engine, crystal, pressure)
         if fault:
             return Rejection("hole", fault, crystal, enthalpy)
-        # Rattles cost less than the Hessian of a large cell, and unseat most saddles too.
-        lower = _first_below(engine, _rattled(crystal), enthalpy - _FALL, pressure)
+        # Rattles cost less than the Hessian of a large cell, and unseat most saddles too. A net with
+        # nothing left to bond has no shallow minima, and the Hessian is enough.
+        is_saturated, is_stretched = _bonding(crystal)
+        rattles = () if is_saturated else _rattled(crystal, _STRAINED_RATTLES if is_stretched else 1)
+        lower = _first_below(engine, rattles, enthalpy - _FALL, pressure)
         if lower is None:
             if (response := harmonic_response(engine, crystal, standard.symmetry)) is None:
                 break
             if (pushed := _along_soft_mode(crystal, response)) is None:
-                return _describe(standard, enthalpy, response)
+                return _describe(standard, enthalpy, response, is_saturated)
             if (lower := _first_below(engine, [pushed], enthalpy - _NOISE, pressure)) is None:
                 break
         crystal, enthalpy = lower.crystal, lower.enthalpy
@@ -147,26 +161,32 @@ def _along_soft_mode(crystal: Crystal, response: Harmonic) -> Crystal | None:
     return crystal.displaced(np.random.default_rng(0).normal(0, 0.02, crystal.fractional.shape))
 
 
-def _rattled(crystal: Crystal) -> Iterator[Crystal]:
+def _rattled(crystal: Crystal, count: int) -> Iterator[Crystal]:
     """A positive Hessian does not rule out a dimple that the slightest shake would leave."""
     rng = np.random.default_rng(0)
     # The first trial doubles each short axis, along which a crystal would most like to buckle.
     doubled = supercell_of(crystal, np.diag(1 + (np.linalg.norm(crystal.lattice, axis=1) < _SHORT_AXIS)))
-    for start in (doubled, *[crystal] * (_STRAINED_RATTLES if _has_stretched_bond(crystal) else 1)):
-        strain = np.tensordot(rng.normal(0, _RATTLE / 5, 6), UNIT_STRAINS, 1)
-        yield start.strained(strain).displaced(rng.normal(0, _RATTLE, start.fractional.shape))
+    for start in (doubled, *[crystal] * count):
+        yield start.rattled(rng, _RATTLE)
 
 
-def _has_stretched_bond(crystal: Crystal) -> bool:
-    """Half made or half broken, it may sit in a dimple that only some shakes will leave."""
+def _bonding(crystal: Crystal) -> tuple[bool, bool]:
+    """Whether it is saturated, and whether a bond is stretched.
+
+    Half made or half broken, a bond may sit in a dimple that only some shakes will leave.
+    """
     if IS_METAL[crystal.numbers].any():
-        return False
+        return False, False
     pairs = pairs_within(crystal, 2 * RADII[crystal.numbers].max() + _STRETCHED[1])
     excess = excess_lengths(crystal, pairs)
-    return bool(((excess > _STRETCHED[0]) & (excess < _STRETCHED[1])).any())
+    is_stretched = bool(((excess > _STRETCHED[0]) & (excess < _STRETCHED[1])).any())
+    bonds = np.bincount(pairs.centres[excess < _STRETCHED[1]], minlength=len(crystal.numbers))
+    return bool((bonds == 4).all()) and not is_stretched, is_stretched
 
 
-def _describe(standard: Standard, enthalpy: float, response: Harmonic) -> Finding | Rejection:
+def _describe(
+    standard: Standard, enthalpy: float, response: Harmonic, is_saturated: bool
+) -> Finding | Rejection:
     crystal, moduli = standard.crystal, hill_moduli(response.elastic)
     if fault := impossible_moduli(moduli):
         return Rejection("hole", fault, crystal, enthalpy)
@@ -178,4 +198,17 @@ def _describe(standard: Standard, enthalpy: float, response: Harmonic) -> Findin
         "youngs_modulus_GPa": moduli.youngs,
         "hardness_GPa": hardness(crystal),
     }
-    return Finding(crystal, standard.space_group, identify(crystal, standard.symmetry.leaders), properties)
+    n_cells, identity = (
+        len(crystal.numbers) // standard.primitive_atoms,
+        identify(crystal, standard.symmetry.leaders),
+    )
+    return Finding(
+        crystal,
+        standard.space_group,
+        standard.hall,
+        n_cells,
+        is_saturated,
+        identity,
+        properties,
+        response.elastic.round(3),
+    )

@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
+from lonsdale.arrays import Flags, Floats
 from lonsdale.errors import LonsdaleError
 
 COLUMNS = {
@@ -20,6 +23,8 @@ _OTHER_COLUMNS = (
     "space_group",
     "above_lowest_eV_atom",
     "known_as",
+    "on_pareto_front",
+    "formation_eV_atom",
     "pressure_GPa",
 )
 
@@ -51,6 +56,16 @@ class Objective(NamedTuple):
     def column(self) -> str:
         return COLUMNS.get(self.name, self.name)
 
-    def cost(self, properties: dict[str, float]) -> float:
-        """Lower is better."""
-        return -properties[self.column] if self.maximize else properties[self.column]
+    def cost(self, properties: dict[str, float], floor: float = 0.0) -> float:
+        """Lower is better. An enthalpy is measured from ``floor``."""
+        value = properties[self.column] - floor * (self.name == "enthalpy")
+        return -value if self.maximize else value
+
+
+def pareto_front(costs: Floats) -> Flags:
+    """Which of the (n, objectives) rows no other equals or beats on all and beats on one."""
+    is_on_front, left = np.zeros(len(costs), bool), np.lexsort(costs.T[::-1])
+    while len(left):
+        is_on_front[left[(costs[left] == costs[left[0]]).all(axis=1)]] = True
+        left = left[(costs[left] < costs[left[0]]).any(axis=1)]
+    return is_on_front

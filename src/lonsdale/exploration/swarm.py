@@ -9,13 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lonsdale.arrays import Floats, Ints
-from lonsdale.crystal.cell import Crystal
 from lonsdale.crystal.wyckoff import Sites, wyckoff_table
-from lonsdale.descriptors.bond_matrix import bond_matrix
 from lonsdale.exploration.draws import has_room
 from lonsdale.exploration.proposer import Lesson, Proposer
+from lonsdale.exploration.sources import Orders
 
-MOVED_SHARE = 0.6
 _PULL = 2.0  # c1 and c2
 _TOP_SPEED = 0.1  # in fractional coordinates
 _COOLING_GENERATIONS = 50  # fixed, so that a longer run begins as a shorter one did
@@ -24,7 +22,7 @@ _CROWDING = 0.7  # of a draw's closest approach, which a relaxed triple bond alr
 _MOVES_TRIED = 12  # before a particle that always crowds its atoms gives way to the next best
 
 
-class Particles(NamedTuple):
+class Flock(NamedTuple):
     """The first six fields are `Sites`, and the cell is that of the particle's best."""
 
     groups: Ints
@@ -39,46 +37,46 @@ class Particles(NamedTuple):
     matrices: Floats  # (m, k) of the latest relaxed structure
 
 
-def _take(particles: Particles, rows: Any) -> Particles:
-    return Particles._make(array[rows] for array in particles)
+def _take(particles: Flock, rows: Any) -> Flock:
+    return Flock._make(array[rows] for array in particles)
 
 
 class LocalSwarm(Proposer):
     """Each particle follows the nearest of a few good structures, which stand for funnels."""
 
     lag = 2
-    learns = True
-    n_guides = 4
+    needs_particles = True
 
-    def propose(self, generation: int) -> Sites:
-        sites = super().propose(generation)
+    @property
+    def n_guides(self) -> int:
+        return self.settings.guides
+
+    def propose(self, generation: int) -> Orders:
+        sites = Sites.empty(self.settings.population, self.space.max_atoms)
         if (flock := self._recall(f"flock{generation % 2}")) is not None:
             for array, moved in zip(sites, flock, strict=False):
                 array[: len(moved)] = moved
-        return sites
-
-    def features(self, crystal: Crystal) -> Floats:
-        return bond_matrix(crystal, 2 * self.space.bond).ravel()
+        return super().propose(generation)._replace(sites=sites)
 
     def learn(self, generation: int, lesson: Lesson, rng: np.random.Generator) -> None:
+        assert lesson.particles is not None
+        (started, relaxed, matrices), population = lesson.particles, self.settings.population
         name = f"flock{generation % 2}"
         alive = np.flatnonzero(np.isfinite(lesson.costs))
         if not len(alive):
             self.memory = {key: array for key, array in self.memory.items() if not key.startswith(name)}
             return
-        matrices = np.zeros((self.population, len(lesson.features[alive[0]])))
-        matrices[alive] = [lesson.features[index] for index in alive]
-        speeds = rng.uniform(-_TOP_SPEED, _TOP_SPEED, lesson.started.coordinates.shape)
-        current = Particles(
-            *lesson.started._replace(lattices=lesson.relaxed.lattices),
+        speeds = rng.uniform(-_TOP_SPEED, _TOP_SPEED, started.coordinates.shape)
+        current = Flock(
+            *started._replace(lattices=relaxed.lattices),
             speeds,
-            lesson.relaxed.coordinates,
+            relaxed.coordinates,
             lesson.costs,
             matrices,
         )
         ranked = alive[np.argsort(lesson.costs[alive], kind="stable")]
         guides = self._update_guides(_take(current, ranked))
-        particles = _take(current, np.arange(self.population))
+        particles = _take(current, np.arange(population))
         if (flock := self._recall(name)) is not None:
             size = len(flock.groups)
             particles.velocities[:size] = flock.velocities
@@ -86,21 +84,19 @@ class LocalSwarm(Proposer):
             for field in ("lattices", "best", "best_costs"):
                 getattr(particles, field)[unbeaten] = getattr(flock, field)[unbeaten]
         # Duplicates are discarded, or the whole swarm would soon be one structure.
-        fresh = _unlike(matrices, ranked[~lesson.repeated[ranked]], self.population)
+        fresh = _unlike(matrices, ranked[~lesson.repeated[ranked]], population)
         moved = self._move(_take(particles, fresh), guides, generation, rng)
-        self._store(name, _take(moved, slice(round(MOVED_SHARE * self.population))))
+        self._store(name, _take(moved, slice(round(self.settings.moved_share * population))))
 
-    def _update_guides(self, ranked: Particles) -> Particles:
+    def _update_guides(self, ranked: Flock) -> Flock:
         if (old := self._recall("guides")) is not None:
-            ranked = Particles._make(np.concatenate(pair) for pair in zip(old, ranked, strict=True))
+            ranked = Flock._make(np.concatenate(pair) for pair in zip(old, ranked, strict=True))
         order = np.argsort(ranked.best_costs, kind="stable")
         guides = _take(ranked, _unlike(ranked.matrices, order, self.n_guides))
         self._store("guides", guides)
         return guides
 
-    def _move(
-        self, flock: Particles, guides: Particles, generation: int, rng: np.random.Generator
-    ) -> Particles:
+    def _move(self, flock: Flock, guides: Flock, generation: int, rng: np.random.Generator) -> Flock:
         nearest = np.linalg.norm(flock.matrices[:, None] - guides.matrices, axis=2).argmin(axis=1)
         targets = _targets(flock, _take(guides, nearest))
         to_best, to_guide = ((point - flock.coordinates + 0.5) % 1 - 0.5 for point in (flock.best, targets))
@@ -120,19 +116,21 @@ class LocalSwarm(Proposer):
             crowded = crowded[~roomy]
         return _take(flock, np.delete(np.arange(len(flock.groups)), crowded))
 
-    def _recall(self, name: str) -> Particles | None:
+    def _recall(self, name: str) -> Flock | None:
         if f"{name}.groups" not in self.memory:
             return None
-        return Particles._make(self.memory[f"{name}.{field}"] for field in Particles._fields)
+        return Flock._make(self.memory[f"{name}.{field}"] for field in Flock._fields)
 
-    def _store(self, name: str, particles: Particles) -> None:
+    def _store(self, name: str, particles: Flock) -> None:
         self.memory = self.memory | {f"{name}.{field}": array for field, array in particles._asdict().items()}
 
 
 class GlobalSwarm(LocalSwarm):
     """Every particle follows the best structure so far."""
 
-    n_guides = 1
+    @property
+    def n_guides(self) -> int:
+        return 1
 
 
 def _unlike(matrices: Floats, order: Ints, wanted: int) -> Ints:
@@ -144,7 +142,7 @@ def _unlike(matrices: Floats, order: Ints, wanted: int) -> Ints:
     return np.array(taken, np.int64)
 
 
-def _targets(flock: Particles, guides: Particles) -> Floats:
+def _targets(flock: Flock, guides: Flock) -> Floats:
     """Each guide's coordinates, site for site; where its orbits differ, the particle's own best."""
     targets = flock.best.copy()
     for index in np.flatnonzero((flock.groups == guides.groups) & (flock.counts == guides.counts)):

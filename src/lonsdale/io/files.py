@@ -3,7 +3,7 @@
 import os
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -49,7 +49,11 @@ def refuse_to_lose(path: Path, *inputs: object) -> None:
         raise LonsdaleError(f"{path} is one of the inputs; choose another --out")
 
 
-def make_folder(folder: Path) -> None:
+def make_folder(folder: Path, store: str = "", views: Sequence[str] = ()) -> None:
+    """Unless it holds some of a job's ``views`` without the ``store`` that would make them that job's own."""
+    taken = [name for name in views if (folder / name).exists() and not (folder / store).exists()]
+    if taken:
+        raise LonsdaleError(f"{folder} holds {taken[0]} but no {store} to resume from; choose another --out")
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()

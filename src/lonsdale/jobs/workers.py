@@ -1,10 +1,12 @@
 """Threads for work that releases the GIL."""
 
+import operator
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
+from importlib.util import find_spec
 from typing import Generic, ParamSpec, Protocol, Self, TypeVar
 
 from threadpoolctl import threadpool_limits
@@ -15,6 +17,10 @@ Result = TypeVar("Result", covariant=True)
 Item = TypeVar("Item")
 Arguments = ParamSpec("Arguments")
 MAX_WORKERS = 1024
+
+
+class Lost(LonsdaleError):
+    """The work killed every worker that it was given to."""
 
 
 class Task(Protocol[Result]):
@@ -56,6 +62,10 @@ class Workers:
         self._pool.shutdown(cancel_futures=True)
         self._blas.restore_original_limits()
 
+    def share(self, value: Item) -> Item:
+        """A stand-in for a large argument of many tasks. It serves only as their first argument."""
+        return value
+
     def submit(
         self, function: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
     ) -> Task[Result]:
@@ -68,12 +78,41 @@ class Workers:
         """For a result that is needed now, and must not queue."""
         return _OnDemand(partial(function, *args, **kwargs))
 
-    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    def map(
+        self,
+        function: Callable[[Item], Result],
+        items: Iterable[Item],
+        if_lost: Callable[[Item, Lost], Result] | None = None,
+    ) -> Iterator[Result]:
         """In order, reading only a few items ahead."""
-        tasks: deque[Task[Result]] = deque()
+        tasks: deque[tuple[Item, Task[Result]]] = deque()
+        shared = self.share(function)
+
+        def next_result() -> Result:
+            item, task = tasks.popleft()
+            try:
+                return task.result()
+            except Lost as error:
+                if if_lost is None:
+                    raise
+                return if_lost(item, error)
+
         for item in items:
-            tasks.append(self.submit(function, item))
+            tasks.append((item, self.submit(operator.call, shared, item)))
             if len(tasks) > 8 * self.count:
-                yield tasks.popleft().result()
+                yield next_result()
         while tasks:
-            yield tasks.popleft().result()
+            yield next_result()
+
+
+def workers_for(count: int | None, scheduler: str | None) -> Workers:
+    """Threads here, or the workers of a Dask scheduler."""
+    if scheduler is None:
+        return Workers(count)
+    if count is not None:
+        raise LonsdaleError("give --workers or --scheduler, not both: a scheduler brings its own workers")
+    if find_spec("distributed") is None:
+        raise LonsdaleError("--scheduler needs Dask: in Lonsdale's folder, run pip install '.[cluster]'")
+    from lonsdale.jobs.cluster import Cluster
+
+    return Cluster(scheduler)

@@ -5,6 +5,7 @@ import threading
 import zipfile
 from collections import defaultdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -25,6 +26,9 @@ class Library:
         self.level, self._folder = level, folder
         self._shelves: dict[str, list[tuple[float, Molecule, Path]]] = {}
         self._locks: dict[tuple[str, int], threading.Lock] = defaultdict(threading.Lock)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Library, (self.level, self._folder.resolve())
 
     def density(self, molecule: Molecule) -> Density:
         """Where the molecule lies, in the order of its atoms."""

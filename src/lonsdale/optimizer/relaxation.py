@@ -1,5 +1,6 @@
 """The loops that drive the stepper: a compiled one for NEP, and a Python one for any engine."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -9,13 +10,14 @@ from lonsdale.compiled.kernels import kernel
 from lonsdale.compiled.matrices import matrix
 from lonsdale.crystal.cell import Crystal
 from lonsdale.crystal.orbits import Orbits
-from lonsdale.engines.engine import Engine, evaluate_crystals
+from lonsdale.engines.engine import Engine, Unanswered, evaluate_crystals
 from lonsdale.engines.nep.engine import NepEngine
 from lonsdale.engines.nep.evaluation import evaluate
 from lonsdale.engines.nep.layout import Potential, Workspace
 from lonsdale.optimizer.stepper import (
     ENTHALPY,
     FAILED,
+    HOPELESS,
     OUT_OF_STEPS,
     RAN_AWAY,
     RUNNING,
@@ -30,6 +32,7 @@ FAILURES = {
     OUT_OF_STEPS: "did not converge",
     RAN_AWAY: "collapsed or flew apart",
     FAILED: "could not be evaluated",
+    HOPELESS: "stopped as hopeless",
 }
 
 
@@ -56,22 +59,24 @@ def goal_at(
     return Goal(pressure * GPA, float(force), stress * GPA, max_steps, noise)
 
 
-def relax_batch(engine: Engine, batch: Orbits, goal: Goal) -> Outcomes:
-    """Relax each crystal in place, keeping its symmetry."""
+def relax_batch(engine: Engine, batch: Orbits, goal: Goal, ceilings: Floats | None = None) -> Outcomes:
+    """Relax each crystal in place, keeping its symmetry. Stop any that will hardly get below its ceiling."""
     size = len(batch.sizes)
+    ceilings = np.full(size, np.inf) if ceilings is None else ceilings
     outcomes = Outcomes(np.full(size, FAILED), np.full(size, np.nan), np.zeros(size, np.int64))
     if not batch.sizes.any():
         return outcomes
     if isinstance(engine, NepEngine):
         potential, work = engine.prepared(batch.numbers)
-        _relax_with_nep(potential, work, batch, goal, *outcomes)
+        _relax_with_nep(potential, work, batch, goal, ceilings, *outcomes)
         return outcomes
     for index in map(int, np.flatnonzero(batch.sizes)):
         state, status = begin(batch, index), RUNNING
-        while status == RUNNING:
-            (energy,), (gradient,), (virial,) = evaluate_crystals(engine, [batch.crystal(index)])
-            status = advance(state, goal, energy, gradient, virial)
-        outcomes.statuses[index] = status
+        with suppress(Unanswered):
+            while status == RUNNING:
+                (energy,), (gradient,), (virial,) = evaluate_crystals(engine, [batch.crystal(index)])
+                status = advance(state, goal, energy, gradient, virial, ceilings[index])
+            outcomes.statuses[index] = status
         outcomes.enthalpies[index], outcomes.steps[index] = state.scalars[[ENTHALPY, STEPS]]
     return outcomes
 
@@ -87,6 +92,7 @@ def _relax_with_nep(
     work: Workspace,
     batch: Orbits,
     goal: Goal,
+    ceilings: Floats,
     statuses: Ints,
     enthalpies: Floats,
     steps: Ints,
@@ -102,6 +108,6 @@ def _relax_with_nep(
             energy = evaluate(
                 potential, work, lattice, state.fractional, numbers, state.weights, gradient, virial
             )
-            status = advance(state, goal, energy, gradient, virial)
+            status = advance(state, goal, energy, gradient, virial, ceilings[index])
         statuses[index] = status
         enthalpies[index], steps[index] = state.scalars[ENTHALPY], state.scalars[STEPS]

@@ -31,7 +31,7 @@ from lonsdale.compiled.matrices import (
 )
 from lonsdale.crystal.orbits import Orbits
 
-RUNNING, CONVERGED, OUT_OF_STEPS, RAN_AWAY, FAILED = range(5)
+RUNNING, CONVERGED, OUT_OF_STEPS, RAN_AWAY, FAILED, HOPELESS = range(6)
 
 _MEMORY = 32  # past steps that shape the next
 _BOND_STIFFNESS = 45.0  # eV/Å² for one atom
@@ -39,6 +39,7 @@ _CELL_STIFFNESS = 40.0  # eV per atom and unit strain squared
 _LONGEST_STEP = 0.35  # Å
 _STRAIN_LENGTH = 3.0  # Å: a strain counts as a step of this times itself
 _VOLUME_RANGE = 8.0  # a cell that shrinks or swells by more has run away
+_FALL_LEFT = 30.0  # eV/atom, over the steps to the power 1.5: few relaxations fall further after that many
 
 # Rows of `State.vectors`, and entries of `State.scalars`.
 _POINT, _SLOPE, _KEPT_POINT, _KEPT_SLOPE, _DIRECTION = range(5)
@@ -109,10 +110,11 @@ def begin(batch: Orbits, index: int) -> State:
 
 
 @kernel
-def advance(state: State, goal: Goal, energy: float, gradient: Floats, virial: Floats) -> int:
+def advance(state: State, goal: Goal, energy: float, gradient: Floats, virial: Floats, ceiling: float) -> int:
     """Take the derivatives at the crystal's geometry, and move it on unless it is done.
 
     They may be those of all atoms or of Σ weight · site energy: the projection is the same.
+    An enthalpy above ``ceiling`` eV/atom is of no use to the caller.
     """
     scalars, vectors = state.scalars, state.vectors
     n_atoms = len(state.slots)
@@ -136,6 +138,8 @@ def advance(state: State, goal: Goal, energy: float, gradient: Floats, virial: F
     if improved:
         if not 1 / _VOLUME_RANGE < volume / abs(determinant(state.start_lattice)) < _VOLUME_RANGE:
             return RAN_AWAY
+        if scalars[STEPS] > 4 and enthalpy - _FALL_LEFT / scalars[STEPS] ** 1.5 > ceiling:
+            return HOPELESS
         scalars[_KEPT_ENTHALPY] = enthalpy
         scalars[_TRUST] = min(_LONGEST_STEP, 2.0 * scalars[_TRUST])
         for i in range(vectors.shape[1]):

@@ -8,8 +8,11 @@ from itertools import chain, repeat
 import numpy as np
 from numpy.typing import ArrayLike
 
+from lonsdale.arrays import Floats
+
 BLUE, RED, GREEN, GREY = "#2c6fbb", "#c0392b", "#2e8b57", "#999"
 _LEFT, _TOP, _RIGHT, _BOTTOM = 68, 30, 16, 44  # pixels around the axes
+SQUARE, _MOST_DOTS = (330, 330), 4000
 Range = tuple[float, float]
 Ticks = Sequence[tuple[float, str]]
 
@@ -104,6 +107,14 @@ class Chart:
     def legend(self, name: str, colour: str) -> None:
         self._legends += 1
         self._frame.append(text(self._width - 8, 2 + 16 * self._legends, name, "end", f'fill="{colour}"'))
+
+
+def parity(truths: Floats, guesses: Floats, title: str = "Parity") -> Chart:
+    extent, every = padded([truths, guesses]), len(truths) // _MOST_DOTS + 1
+    chart = Chart(extent, extent, ("label", "predicted"), title, SQUARE)
+    chart.lines([(extent, extent)], GREY)
+    chart.dots(truths[::every], guesses[::every], radius=2.5)
+    return chart
 
 
 def figure(title: str, *charts: Chart) -> str:

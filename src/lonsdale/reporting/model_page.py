@@ -6,15 +6,17 @@ from html import escape
 import numpy as np
 
 from lonsdale.arrays import Floats
+from lonsdale.crystal.cell import Crystal
 from lonsdale.learning.evaluation import Errors, Trial
 from lonsdale.learning.model import Model
 from lonsdale.learning.reduction import LSI
-from lonsdale.reporting.charts import BLUE, GREEN, GREY, RED, Chart, figure, padded
+from lonsdale.reporting.charts import BLUE, GREEN, RED, SQUARE, Chart, figure, padded, parity
+from lonsdale.reporting.explorer import Detail, View, explorer
 from lonsdale.reporting.pages import page, pairs, table
 
 ErrorTable = Mapping[str, Mapping[str, Errors]]  # by target, then by predictor
 HEADINGS = ("RMSE", "CV-RMSE", "MAE", "fractional", "recall low", "recall high", "in 90 %")
-_MOST_DOTS, _BINS, _SIZE = 4000, 30, (330, 330)
+_BINS, _SIZE, _MOST_STRUCTURES = 30, SQUARE, 300
 
 
 def error_cells(errors: Errors) -> list[str]:
@@ -25,17 +27,25 @@ def error_cells(errors: Errors) -> list[str]:
 
 
 def model_page(
-    model: Model, labels: Floats, trials: Sequence[Trial], errors: ErrorTable, apart: ErrorTable | None
+    model: Model,
+    ids: Sequence[str],
+    crystals: Sequence[Crystal],
+    labels: Floats,
+    trials: Sequence[Trial],
+    errors: ErrorTable,
+    apart: ErrorTable | None,
 ) -> str:
-    tested = labels[np.concatenate([trial.tested for trial in trials])]
+    places = np.concatenate([trial.tested for trial in trials])
+    tested = labels[places]
     predicted = np.concatenate([trial.guesses[0] for trial in trials])
     parts = [f"<p>{len(tested)} structures in {len(trials)} folds, each predicted unseen.</p>"]
+    parts.append(_explorer(model.targets_, [(ids[i], crystals[i]) for i in places], tested, predicted))
     for target, name in enumerate(model.targets_):
         parts += [f"<h2>{escape(name)}</h2>", _error_table(errors[name])]
         if apart is not None:
             parts += ["<h3>On the fifth held out</h3>", _error_table(apart[name])]
         charts = [
-            _parity(tested[:, target], predicted[:, target]),
+            parity(tested[:, target], predicted[:, target]),
             _distributions(tested[:, target], predicted[:, target]),
         ]
         if model.index_ is not None:
@@ -46,19 +56,34 @@ def model_page(
     return page(f"Model of {', '.join(model.targets_)}", *parts, "<h2>Settings</h2>", pairs(_settings(model)))
 
 
+def _explorer(targets: list[str], named: list[tuple[str, Crystal]], truths: Floats, guesses: Floats) -> str:
+    """The worst predictions come first, and only they bring their structures."""
+    order = np.argsort(-(abs(guesses - truths) / (truths.std(axis=0) + 1e-30)).max(axis=1), kind="stable")
+    columns = [
+        "id",
+        "formula",
+        *(f"{kind}_{name}" for name in targets for kind in ("label", "predicted", "error")),
+    ]
+    values = np.stack([truths, guesses, guesses - truths], axis=2).reshape(len(truths), -1)
+    rows = [
+        dict(
+            zip(
+                columns,
+                [named[i][0], named[i][1].formula, *(float(f"{v:.7g}") for v in values[i].tolist())],
+                strict=True,
+            )
+        )
+        for i in order
+    ]
+    details = (Detail(named[i][1]) if rank < _MOST_STRUCTURES else None for rank, i in enumerate(order))
+    return explorer(columns, rows, details, View(columns[2], columns[3], "diagonal"))
+
+
 def _error_table(errors: Mapping[str, Errors]) -> str:
     columns = ("predictor", *HEADINGS)
     return table(
         columns, [dict(zip(columns, (name, *error_cells(e)), strict=True)) for name, e in errors.items()]
     )
-
-
-def _parity(truths: Floats, guesses: Floats) -> Chart:
-    extent, every = padded([truths, guesses]), len(truths) // _MOST_DOTS + 1
-    chart = Chart(extent, extent, ("label", "predicted"), "Parity", _SIZE)
-    chart.lines([(extent, extent)], GREY)
-    chart.dots(truths[::every], guesses[::every], radius=2.5)
-    return chart
 
 
 def _distributions(truths: Floats, guesses: Floats) -> Chart:

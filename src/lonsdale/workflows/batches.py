@@ -63,6 +63,10 @@ def explaining(work: Callable[[Atoms], Result]) -> Callable[[Atoms | LonsdaleErr
         try:
             return work(atoms)
         except LonsdaleError as error:
-            return LonsdaleError(f"{atoms.info['id']}: {error}")
+            return blaming(atoms, error)
 
     return guarded
+
+
+def blaming(atoms: Atoms | LonsdaleError, error: LonsdaleError) -> LonsdaleError:
+    return atoms if isinstance(atoms, LonsdaleError) else LonsdaleError(f"{atoms.info['id']}: {error}")

@@ -10,7 +10,7 @@ from lonsdale.arrays import Floats, Ints
 from lonsdale.crystal.cell import Crystal
 from lonsdale.crystal.elements import IS_METAL
 from lonsdale.crystal.identity import identify
-from lonsdale.crystal.known import name_of
+from lonsdale.crystal.known import Catalogue
 from lonsdale.crystal.supercells import supercell_of
 from lonsdale.engines.engine import Engine
 from lonsdale.engines.espresso.engine import EspressoEngine
@@ -110,7 +110,7 @@ def _add_structure(result: Verified, minimum: Minimum, given: Crystal, pressure:
         "space_group": minimum.space_group,
         "density_g_cm3": round(crystal.density, 4),
         "enthalpy_eV_atom": round(minimum.enthalpy, 5),
-        "known_as": name_of(identity),
+        "known_as": Catalogue().known_as(identity),
         "input_space_group": minimum.given_space_group,
         "net_changed": net_changed,
     }

@@ -10,7 +10,7 @@ from lonsdale.engines.espresso.engine import EspressoEngine
 from lonsdale.engines.espresso.installation import find_installation
 from lonsdale.engines.espresso.runner import Runner
 from lonsdale.errors import LonsdaleError
-from lonsdale.jobs.workers import Workers
+from lonsdale.jobs.workers import Workers, workers_for
 
 _CUTOFFS, _SPACINGS = (15.0, 500.0), (0.03, 2.0)  # Ry, and 1/Å
 
@@ -40,9 +40,11 @@ class DftOptions(NamedTuple):
 
 
 @contextmanager
-def working_with(dft: EspressoEngine | None, workers: int | None) -> Iterator[Workers]:
+def working_with(
+    dft: EspressoEngine | None, workers: int | None, scheduler: str | None = None
+) -> Iterator[Workers]:
     """On the way out, pw.x is stopped before the threads that wait for it are joined."""
-    with Workers(workers) as pool:
+    with workers_for(workers, scheduler) as pool:
         try:
             yield pool
         finally:

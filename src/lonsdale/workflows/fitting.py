@@ -1,25 +1,46 @@
 """`fit-potential`: from labelled frames to a NEP4 file."""
 
+import hashlib
 from collections.abc import Callable, Sequence
 from importlib.util import find_spec
+from itertools import compress
 from os import PathLike
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from ase import Atoms
+from ase.data import chemical_symbols
 
-from lonsdale.crystal.cell import Crystal
-from lonsdale.crystal.neighbours import pairs_within
-from lonsdale.engines.frames import Errors, Frame, residuals, root_mean_squares
+from lonsdale.arrays import Flags
+from lonsdale.engines.frames import (
+    Errors,
+    Frame,
+    element_energies,
+    guesses_for,
+    less_elements,
+    residuals,
+    root_mean_squares,
+)
 from lonsdale.engines.nep.engine import NepEngine
-from lonsdale.engines.nep.model import MAX_CUTOFF, format_model
+from lonsdale.engines.nep.fitting.splitting import hold_out, structures_of
+from lonsdale.engines.nep.fitting.suspects import other_level, wrong_stresses
+from lonsdale.engines.nep.model import MAX_CUTOFF, NepModel, format_model
 from lonsdale.errors import LonsdaleError
-from lonsdale.io.files import refuse_to_overwrite, replacing
-from lonsdale.io.reading import Sources
+from lonsdale.io.files import refuse_to_lose, refuse_to_overwrite, replacing, write_text
+from lonsdale.io.reading import Sources, as_list
+from lonsdale.reporting.potential_page import potential_page
 from lonsdale.workflows.converting import read
 
+if TYPE_CHECKING:
+    from lonsdale.engines.nep.fitting.network import Shape
+    from lonsdale.engines.nep.fitting.training import Plan
+
 _FEWEST_FRAMES = 10
+_SIZES = {"channels": (1, 16), "degree": (2, 8), "neurons": (1, 119)}
+_MOST_ANGULAR, _MOST_DESCRIPTORS = 90, 103  # GPUMD's arrays hold no more, nor more than 120 neurons
+_PROBED, _PROBE_STEPS = 1000, 400
+_LEVEL_KEYS = ("functional", "xc", "level", "level_of_theory", "dft_level")
 
 
 class Fit(NamedTuple):
@@ -27,78 +48,166 @@ class Fit(NamedTuple):
     n_held_out: int
     errors: Errors  # on the held-out frames
     baseline: Errors  # of one energy for each element, and no force or stress, on the same frames
+    by_structure: bool  # false if the frames hold too few structures, so that each one's last were held out
+
+
+def require_torch(command: str) -> None:
+    if find_spec("torch") is None:
+        raise LonsdaleError(f"{command} needs PyTorch: in Lonsdale's folder, run pip install '.[fit]'")
 
 
 def fit_potential(
     files: Sources,
     out: str | PathLike[str],
     *,
-    cutoff: float = 5.0,
-    angular_cutoff: float = 4.0,
-    neurons: int = 48,
+    test: Sources | None = None,
+    group: str | None = None,
+    radial_cutoff: float | None = None,
+    angular_cutoff: float | None = None,
+    channels: int | None = None,
+    degree: int | None = None,
+    neurons: int | None = None,
     steps: int = 10_000,
     seed: int = 0,
     start: str | PathLike[str] | None = None,
+    check: bool = True,
     overwrite: bool = False,
     progress: Callable[[int], None] = lambda _: None,
 ) -> Fit:
-    """Fit frames that have ``energy`` and ``forces``, and perhaps ``stress`` and a ``weight``.
+    """Fit frames that have ``energy`` and ``forces``, and perhaps ``stress``.
 
-    ``start`` is an earlier fit to go on from. One frame in ten is held out.
-    ``progress`` is told each finished step.
+    The options are those of the command. Parity plots go to ``out`` + ``.html``. A call that was
+    interrupted resumes. ``progress`` is told each finished step.
     """
-    if find_spec("torch") is None:
-        raise LonsdaleError("fit-potential needs PyTorch: in Lonsdale's folder, run pip install '.[fit]'")
+    require_torch("fit-potential")
+    from lonsdale.engines.nep.fitting.training import Plan, train
+
+    earlier = None if start is None else NepEngine(Path(start)).model
+    shape = _shape(earlier, radial_cutoff, angular_cutoff, channels, degree, neurons)
+    if steps < 1 or seed < 0:
+        raise LonsdaleError("--steps must be positive, and --seed not negative")
+    if test is not None and group is not None:
+        raise LonsdaleError("give --test or --group, not both")
+    out, files, tests = Path(out), as_list(files), [] if test is None else as_list(test)
+    refuse_to_lose(out, *files, *tests)
+    for path in out, Path(f"{out}.html"):
+        refuse_to_overwrite(path, overwrite)
+    plan = Plan(shape, steps, seed, earlier)
+    with replacing(out) as temporary:
+        structures = read(files)
+        if (n_given := len(structures)) < _FEWEST_FRAMES:
+            raise LonsdaleError(f"a fit needs at least {_FEWEST_FRAMES} frames, not {n_given}")
+        structures += read(tests) if tests else []
+        frames = frames_of(structures)
+        if check:
+            _refuse_contradictions(structures, frames, plan)
+        if tests:
+            held, by_structure = np.arange(len(frames)) >= n_given, True
+        else:
+            keys = structures_of([f.crystal for f in frames]) if group is None else _values(structures, group)
+            held, by_structure = hold_out(frames, keys, seed)
+        trained, held_out = list(compress(frames, ~held)), list(compress(frames, held))
+        references = element_energies(trained)
+        if unseen := {z for frame in held_out for z in frame.crystal.numbers} - set(references):
+            raise LonsdaleError(f"--test has {chemical_symbols[min(unseen)]}, and no frame to train on does")
+        checkpoint = Path(f"{out}.{_digest(trained, plan)}.checkpoint.npz")
+        model = train(trained, references, plan, progress, checkpoint)
+        temporary.write_text(format_model(model, [frame.crystal for frame in frames]))
+        engine, plain = NepEngine(temporary), less_elements(held_out, references)
+        fit = Fit(
+            len(trained),
+            len(held_out),
+            root_mean_squares(residuals(engine, held_out)),
+            root_mean_squares(plain),
+            by_structure,
+        )
+        settings = shape._asdict() | {
+            "steps": steps,
+            "seed": seed,
+            "start": "none" if start is None else Path(start).name,
+            "elements": ", ".join(chemical_symbols[number] for number in references),
+            "frames trained on": len(trained),
+        }
+        guesses = less_elements(guesses_for(engine, held_out), references)
+        rows = {"potential": fit.errors, "element means": fit.baseline}
+        write_text(Path(f"{out}.html"), potential_page(plain, guesses, rows, settings))
+    checkpoint.unlink(missing_ok=True)
+    return fit
+
+
+def _shape(earlier: NepModel | None, *options: Any) -> "Shape":
+    """What is not given is as in the earlier fit, or else the default."""
+    from lonsdale.engines.nep.fitting.network import Shape
+
+    cutoffs, *sizes = Shape() if earlier is None else Shape.of(earlier)
+    radial, angular, *sizes = (
+        own if given is None else given for given, own in zip(options, [*cutoffs, *sizes], strict=True)
+    )
+    angular = min(angular, radial) if options[1] is None else angular
+    if not 1.0 <= angular <= radial <= MAX_CUTOFF:
+        raise LonsdaleError(
+            f"the cutoffs must rise from 1 Å: --angular-cutoff, --radial-cutoff, {MAX_CUTOFF:g} Å"
+        )
+    for (name, (low, high)), size in zip(_SIZES.items(), sizes, strict=True):
+        if not low <= size <= high:
+            raise LonsdaleError(f"--{name} {size}: give a number from {low} to {high}")
+    most = min(_MOST_ANGULAR // (sizes[1] + 2), _MOST_DESCRIPTORS // (sizes[1] + 3))
+    if sizes[0] > most:
+        raise LonsdaleError(f"--channels {sizes[0]}: with --degree {sizes[1]}, GPUMD reads at most {most}")
+    return Shape((radial, angular), *sizes)
+
+
+def _named(structures: Sequence[Atoms], chosen: Flags | list[bool], fault: str) -> str:
+    names = [str(atoms.info["id"]) for atoms in compress(structures, chosen)]
+    return f"{', '.join(names[:3])}{f' and {len(names) - 3} more' * (len(names) > 3)}: {fault}"
+
+
+def frames_of(structures: list[Atoms]) -> list[Frame]:
+    frames, faults = [], []
+    for atoms in structures:
+        try:
+            frames.append(Frame.from_atoms(atoms))
+            faults.append("")
+        except LonsdaleError as error:
+            faults.append(str(error))
+    if any(faults):
+        kinds = dict.fromkeys(filter(None, faults))
+        raise LonsdaleError(
+            "\n".join(_named(structures, [f == kind for f in faults], kind) for kind in kinds)
+        )
+    return frames
+
+
+def _values(structures: list[Atoms], key: str) -> list[str]:
+    if any(lacking := [key not in atoms.info for atoms in structures]):
+        raise LonsdaleError(_named(structures, lacking, f"the frame has no {key}, which --group names"))
+    return [str(atoms.info[key]) for atoms in structures]
+
+
+def _refuse_contradictions(structures: list[Atoms], frames: list[Frame], plan: "Plan") -> None:
     from lonsdale.engines.nep.fitting.training import train
 
-    if not 1.0 <= angular_cutoff <= cutoff <= MAX_CUTOFF:
-        raise LonsdaleError(f"the cutoffs must rise from 1 Å: --angular-cutoff, --cutoff, {MAX_CUTOFF:g} Å")
-    if min(neurons, steps) < 1 or seed < 0:
-        raise LonsdaleError("--neurons and --steps must be positive, and --seed not negative")
-    refuse_to_overwrite(Path(out), overwrite)
-    earlier = None if start is None else NepEngine(Path(start)).model
-    with replacing(Path(out)) as temporary:
-        frames = [_frame(atoms) for atoms in read(files)]
-        if len(frames) < _FEWEST_FRAMES:
-            raise LonsdaleError(f"a fit needs at least {_FEWEST_FRAMES} frames, not {len(frames)}")
-        shuffled = [frames[index] for index in np.random.default_rng(seed).permutation(len(frames))]
-        held_out, trained = shuffled[: len(frames) // 10], shuffled[len(frames) // 10 :]
-        references = _element_energies(trained)
-        cutoffs = (cutoff, angular_cutoff)
-        model = train(trained, references, cutoffs, neurons, steps, seed, progress, earlier)
-        radial, angular = (_most_neighbours(frames, radius) for radius in cutoffs)
-        temporary.write_text(format_model(model, (radial, angular)))
-        errors = root_mean_squares(residuals(NepEngine(temporary), held_out))
-    plain = [f._replace(energy=f.energy - sum(references[z] for z in f.crystal.numbers)) for f in held_out]
-    return Fit(len(trained), len(held_out), errors, root_mean_squares(plain))
+    faults = []
+    for key in _LEVEL_KEYS:
+        values = [{k.lower(): str(v).lower() for k, v in atoms.info.items()}.get(key) for atoms in structures]
+        if len(levels := list(dict.fromkeys(filter(None, values)))) > 1:
+            fault = f"the {key} is {levels[1]}, but that of earlier frames is {levels[0]}"
+            faults.append(_named(structures, [value == levels[1] for value in values], fault))
+    if not faults:
+        sample = {id(frame): frame for frame in frames[:: len(frames) // _PROBED + 1]}
+        sample |= {id(f): f for f in {frozenset(f.crystal.numbers.tolist()): f for f in frames}.values()}
+        probed = [frame._replace(virial=None) for frame in sample.values()]
+        rough = plan._replace(steps=min(_PROBE_STEPS, plan.steps))
+        guesses = guesses_for(NepEngine(train(probed, element_energies(probed), rough)), frames)
+        found = [*other_level(frames, guesses), *wrong_stresses(frames, guesses)]
+        faults = [_named(structures, chosen, fault) for chosen, fault in found]
+    if faults:
+        raise LonsdaleError("\n".join(faults) + " (if the labels are right, add --no-check)")
 
 
-def _frame(atoms: Atoms) -> Frame:
-    labels = {} if atoms.calc is None else atoms.calc.results
-    for key in ("energy", "forces"):
-        if key not in labels:
-            raise LonsdaleError(f"{atoms.info['id']}: the frame has no {key}")
-    crystal = Crystal.from_atoms(atoms)
-    virial = None
-    if "stress" in labels:
-        virial = atoms.get_stress(voigt=False) * crystal.volume
-    elif "virial" in atoms.info:  # GPUMD's key, of the opposite sign
-        virial = -np.reshape(atoms.info["virial"], (3, 3))
-    frame = Frame(crystal, labels["energy"], labels["forces"], virial, float(atoms.info.get("weight", 1)))
-    if not all(np.isfinite(label).all() for label in frame[1:] if label is not None):
-        raise LonsdaleError(f"{atoms.info['id']}: a label is not finite")
-    return frame
-
-
-def _element_energies(frames: Sequence[Frame]) -> dict[int, float]:
-    shares = np.array([np.bincount(f.crystal.numbers, minlength=119) / len(f.forces) for f in frames])
-    elements = np.flatnonzero(shares.any(axis=0))
-    energies = np.array([frame.energy / len(frame.forces) for frame in frames])
-    # Measured from the mean, so that elements which always occur together share it equally.
-    fitted = np.linalg.lstsq(shares[:, elements], energies - energies.mean(), rcond=1e-8)[0]
-    return dict(zip(elements.tolist(), (fitted + energies.mean()).tolist(), strict=True))
-
-
-def _most_neighbours(frames: Sequence[Frame], radius: float) -> int:
-    most = max(np.diff(pairs_within(frame.crystal, radius).starts).max() for frame in frames)
-    return int(1.25 * most) + 1
+def _digest(frames: list[Frame], plan: "Plan") -> str:
+    """A checkpoint serves only the fit that made it."""
+    digest = hashlib.sha256(repr(plan[:-1]).encode())
+    for values in (plan.earlier and plan.earlier.input_weights,), *((*f.crystal, *f[1:]) for f in frames):
+        digest.update(b"".join(np.asarray(value, float).tobytes() for value in values))
+    return digest.hexdigest()[:8]

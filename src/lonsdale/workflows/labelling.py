@@ -16,7 +16,7 @@ from lonsdale.jobs.workers import Workers
 from lonsdale.molecular.densities import LEVELS, require
 from lonsdale.molecular.force_fields import FORCE_FIELDS
 from lonsdale.molecular.library import Library
-from lonsdale.workflows.batches import Batch, explaining
+from lonsdale.workflows.batches import Batch, blaming, explaining
 from lonsdale.workflows.energies import ENERGIES, Labeller
 from lonsdale.workflows.first_principles import DftOptions, working_with
 from lonsdale.workflows.targets import with_molecules
@@ -35,6 +35,7 @@ def label(
     cutoff: float | None = None,
     k_spacing: float | None = None,
     workers: int | None = None,
+    scheduler: str | None = None,
     overwrite: bool = False,
     progress: Callable[[int], None] = lambda _: None,
 ) -> list[Atoms]:
@@ -52,9 +53,12 @@ def label(
     if out is not None:
         refuse_to_lose(Path(out), *files)  # those that fail would be lost
     options = DftOptions(pw, pseudos, cutoff, k_spacing)
-    with labelling(out, overwrite, asked, multipoles, force_field, options, workers) as (labeller, pool):
+    with labelling(out, overwrite, asked, multipoles, force_field, options, workers, scheduler) as (
+        labeller,
+        pool,
+    ):
         work = explaining(lambda atoms: labeller.labelled(atoms, asked))
-        batch = Batch(pool.map(work, with_molecules(read_each(files))), progress)
+        batch = Batch(pool.map(work, with_molecules(read_each(files)), blaming), progress)
         results = batch.write(out, keep=True)
     return batch.finish(results)
 
@@ -68,6 +72,7 @@ def labelling(
     force_field: str,
     options: DftOptions,
     workers: int | None,
+    scheduler: str | None = None,
 ) -> Iterator[tuple[Labeller, Workers]]:
     """Checks the options, and sets up what those energies need."""
     multipoles, force_field, needs_dft = (
@@ -93,5 +98,5 @@ def labelling(
         engine = options.engine(kept, workers, lambda: None) if needs_dft else None
         yield (
             Labeller(Library(multipoles, kept), force_field, engine),
-            stack.enter_context(working_with(engine, workers)),
+            stack.enter_context(working_with(engine, workers, scheduler)),
         )

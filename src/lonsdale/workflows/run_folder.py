@@ -5,21 +5,26 @@ from collections import Counter
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 from ase import Atoms
 
-from lonsdale.crystal.known import name_of
-from lonsdale.crystal.symmetry import standardize
+from lonsdale.crystal.identity import Identity
+from lonsdale.crystal.known import Catalogue
 from lonsdale.errors import LonsdaleError
-from lonsdale.exploration.archive import Entry, distinct_findings
+from lonsdale.exploration.archive import Entry, distinct_findings, hull_of
 from lonsdale.exploration.examination import Finding, Rejection
 from lonsdale.exploration.loop import Checkpoint
-from lonsdale.exploration.objectives import COLUMNS
+from lonsdale.exploration.objectives import pareto_front
 from lonsdale.exploration.settings import Settings
+from lonsdale.exploration.space import Space, make_space, read_blocks
 from lonsdale.io.cif_writing import format_block
 from lonsdale.io.extxyz_writing import format_frame
-from lonsdale.io.files import make_folder, write_text
+from lonsdale.io.files import write_text
+from lonsdale.io.reading import Sources, as_list
 from lonsdale.io.table_writing import format_csv
 from lonsdale.jobs.store import Store, open_store
+from lonsdale.properties.hull import UNKNOWN, Hull
+from lonsdale.reporting.explorer import Detail
 from lonsdale.reporting.search_page import search_page
 
 STORE = "search.db"
@@ -43,21 +48,21 @@ class Run(NamedTuple):
     summary: dict[str, Any]  # as in summary.json
 
 
-def claim(folder: Path) -> None:
-    """Make the folder, unless a search there would replace files that are not its own."""
-    make_folder(folder)
-    taken = [] if (folder / STORE).exists() else [name for name in VIEWS if (folder / name).exists()]
-    if taken:
-        raise LonsdaleError(f"{folder} holds {taken[0]} but no {STORE} to resume from; choose another --out")
+def results_in(files: Sources) -> list[Any]:
+    """A run folder stands for its results. As any folder, it would give some twice, and its holes too."""
+    return [
+        Path(source, "structures.extxyz")
+        if not isinstance(source, Atoms) and Path(source, STORE).is_file()
+        else source
+        for source in as_list(files)
+    ]
 
 
 def rewrite_page(folder: Path) -> None:
     with open_store(folder / STORE) as store:
         if store.get("settings") is None:
             raise LonsdaleError(f"the search in {folder} has not begun")
-        entries = [Entry.from_json(record) for record in store.records()]
-        ranked, summary = _tabulate(store, entries)
-        _write_page(folder, summary, [row for row, _ in ranked])
+        _write_page(folder, *_tabulate(store, [Entry.from_json(record) for record in store.records()]))
 
 
 def write_views(folder: Path, store: Store, entries: list[Entry]) -> Run:
@@ -71,7 +76,7 @@ def write_views(folder: Path, store: Store, entries: list[Entry]) -> Run:
     write_text(folder / "structures.extxyz", "".join(map(format_frame, structures)))
     write_text(folder / "suspect.extxyz", "".join(map(format_frame, _suspects(entries))))
     write_text(folder / "summary.json", json.dumps(summary, indent=2) + "\n")
-    _write_page(folder, summary, rows)
+    _write_page(folder, ranked, summary)
 
     best = {
         f"{rank:02}_{row['id']}.cif": (row["id"], found)
@@ -81,44 +86,66 @@ def write_views(folder: Path, store: Store, entries: list[Entry]) -> Run:
         (folder / "best" / Path(name).name).unlink(missing_ok=True)
     store.commit({"best": list(best)})
     for name, (identifier, finding) in best.items():
-        standard = standardize(finding.crystal)
-        write_text(folder / "best" / name, format_block(identifier, standard.crystal, standard.symmetry))
+        write_text(
+            folder / "best" / name, format_block(identifier, finding.crystal, finding.standard.symmetry)
+        )
     return Run(folder, structures, summary)
 
 
-def _tabulate(
-    store: Store, entries: list[Entry]
-) -> tuple[list[tuple[dict[str, Any], Finding]], dict[str, Any]]:
-    """The rows of results with their findings, best first; and the summary."""
-    settings = Settings.from_json(store.get("settings"))
-    findings = distinct_findings(entries, settings.window_eV_atom)
-    lowest = min((finding.enthalpy for finding in findings.values()), default=0.0)
-    ranked = []
-    for candidate, finding in sorted(
-        findings.items(), key=lambda item: settings.objectives[0].cost(item[1].properties)
-    ):
-        formula = finding.crystal.formula
-        values = finding.properties | {"above_lowest_eV_atom": finding.enthalpy - lowest}
+Ranked = list[tuple[dict[str, Any], Finding]]  # the rows of results with their findings, best first
+
+
+def _ranked(
+    findings: dict[int, Finding], settings: Settings, space: Space, hull: Hull, catalogue: Catalogue
+) -> Ranked:
+    ends, ranked, costs = hull.at(np.eye(len(space.blocks))), [], []
+    for candidate, finding in findings.items():
+        formula, shares = finding.crystal.formula, space.shares_of(finding.crystal.numbers)
+        floor = float(hull.at(shares))
+        values = finding.properties | {"above_lowest_eV_atom": max(0.0, finding.enthalpy - floor)}
         row = {
             "id": f"{formula}-{candidate}",
             "formula": formula,
             "n_atoms": len(finding.crystal.numbers),
             "space_group": finding.space_group,
             **{column: round(values[column], decimals) for column, decimals in _DECIMALS.items()},
-            "known_as": name_of(finding.identity),
+            "known_as": catalogue.known_as(finding.identity),
             **{column: value for column, value in values.items() if column not in _DECIMALS},  # a model's
         }
+        if len(ends) > 1 and ends.max() < UNKNOWN / 2:
+            row["formation_eV_atom"] = round(finding.enthalpy - float(shares @ ends), 5) + 0.0
         ranked.append((row, finding))
+        costs.append([round(objective.cost(values, floor), 9) for objective in settings.objectives])
+    if len(settings.objectives) > 1 and ranked:
+        for (row, _), is_on_front in zip(ranked, pareto_front(np.array(costs)).tolist(), strict=True):
+            row["on_pareto_front"] = is_on_front
+    return [ranked[place] for place in sorted(range(len(ranked)), key=costs.__getitem__)]
+
+
+def _tabulate(store: Store, entries: list[Entry]) -> tuple[Ranked, dict[str, Any]]:
+    """With the summary."""
+    settings = Settings.from_json(store.get("settings"))
+    space = _space_of(settings)
+    hull, found = hull_of(entries, space), [e for e in entries if isinstance(e.outcome, Finding)]
+
+    def is_inside(finding: Any) -> bool:
+        return bool(
+            finding.enthalpy
+            <= hull.at(space.shares_of(finding.crystal.numbers)) + settings.window_eV_atom + 1e-9
+        )
+
+    inside = [entry for entry in found if is_inside(entry.outcome)]
+    findings = distinct_findings(inside)
+    catalogue = Catalogue((name, Identity.from_json(*fields)) for name, fields in store.get("known") or ())
+    ranked = _ranked(findings, settings, space, hull, catalogue)
 
     checkpoint = Checkpoint(**store.get("checkpoint"))
     dropped = Counter(checkpoint.counts)
     candidates, converged, atoms, in_window = (
         dropped.pop(key, 0) for key in ("candidates", "converged", "primitive_atoms", "in_window")
     )
-    enthalpies = [e.outcome.enthalpy for e in entries if isinstance(e.outcome, Finding)]
-    left_behind = sum(enthalpy > lowest + settings.window_eV_atom for enthalpy in enthalpies)
-    dropped["above the window"] = converged - in_window + left_behind
-    dropped["duplicate"] = in_window - len(entries) + len(enthalpies) - left_behind - len(findings)
+    dropped["above the window"] = converged - in_window + len(found) - len(inside)
+    dropped["duplicate"] = in_window - len(entries) + len(inside) - len(findings)
     dropped.update({"unstable": 0, "hole": 0})
     dropped.update(entry.outcome.reason for entry in entries if isinstance(entry.outcome, Rejection))
     summary = {
@@ -147,9 +174,15 @@ def _suspects(entries: list[Entry]) -> list[Atoms]:
     return suspects
 
 
-def _write_page(folder: Path, summary: dict[str, Any], rows: list[dict[str, Any]]) -> None:
-    objectives = Settings.from_json({k: summary["settings"][k] for k in Settings._fields}).objectives
-    plotted = next((o.column for o in objectives if o.name != "enthalpy"), COLUMNS["density"])
+def _write_page(folder: Path, ranked: Ranked, summary: dict[str, Any]) -> None:
+    settings = Settings.from_json({key: summary["settings"][key] for key in Settings._fields})
+    space, findings = _space_of(settings), [finding for _, finding in ranked]
+    details = (Detail(f.crystal, f.standard.symmetry, f.elastic) for f in findings)
+    shares = [float(space.shares_of(finding.crystal.numbers)[-1]) for finding in findings]
     write_text(
-        folder / "report.html", search_page(summary, list(rows[0]) if rows else RESULT_COLUMNS, rows, plotted)
+        folder / "report.html", search_page(settings, summary, [row for row, _ in ranked], details, shares)
     )
+
+
+def _space_of(settings: Settings) -> Space:
+    return make_space(read_blocks(settings.formula), settings.atoms, settings.pressure_GPa, settings.limits)

@@ -2,61 +2,65 @@
 
 import hashlib
 import math
-import re
 import secrets
 import time
 from collections.abc import Callable, Sequence
 from operator import index
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from ase.calculators.calculator import BaseCalculator
 
 from lonsdale.compiled.kernels import seconds_compiling
-from lonsdale.crystal.cell import Crystal, hill_formula
-from lonsdale.crystal.elements import parse_formula
+from lonsdale.crystal.cell import Crystal
+from lonsdale.crystal.identity import identify
+from lonsdale.crystal.orbits import Orbits
 from lonsdale.errors import LonsdaleError
 from lonsdale.exploration.archive import Entry
+from lonsdale.exploration.bench import Bench
+from lonsdale.exploration.examination import Finding
 from lonsdale.exploration.loop import Checkpoint, Search
 from lonsdale.exploration.objectives import Objective, column_of
-from lonsdale.exploration.settings import DEFAULT_METHOD, METHODS, Settings
-from lonsdale.exploration.space import make_space
+from lonsdale.exploration.settings import Settings
+from lonsdale.exploration.space import Space
+from lonsdale.io.files import make_folder
+from lonsdale.io.reading import Sources
 from lonsdale.jobs.store import Store, open_store
-from lonsdale.jobs.workers import Workers
+from lonsdale.jobs.workers import Workers, workers_for
+from lonsdale.optimizer.symmetric import standard_within_limits
+from lonsdale.workflows.batches import Batch, explaining
+from lonsdale.workflows.converting import read
 from lonsdale.workflows.engines import choose_engine, fingerprint
-from lonsdale.workflows.run_folder import STORE, Run, claim, write_views
-
-MAX_POPULATION = 10_000
-
-
-class Budget(NamedTuple):
-    """One of the two is set."""
-
-    generations: int | None
-    seconds: float | None
+from lonsdale.workflows.run_folder import STORE, VIEWS, Run, results_in, write_views
+from lonsdale.workflows.search_options import DEFAULT_GENERATIONS, Budget, Defaults, objectives_in
 
 
 def search(
-    formula: str,
-    out: str | PathLike[str],
+    formula: str | None = None,
+    out: str | PathLike[str] | None = None,
     *,
-    atoms: str | int | tuple[int, int] = (1, 40),
+    calypso: str | PathLike[str] | None = None,
+    atoms: str | int | tuple[int, int] | None = None,
     maximize: str | Sequence[str] = (),
     minimize: str | Sequence[str] = (),
     minimize_first: bool = False,
     model: str | PathLike[str] | None = None,
     window: float = 0.6,
-    pressure: float = 0.0,
-    method: str = DEFAULT_METHOD,
+    pressure: float | None = None,
+    method: str | None = None,
     generations: int | None = None,
-    population: int = 100,
+    population: int | None = None,
     seconds: float | None = None,
     seed: int | None = None,
+    start: Sources | None = None,
+    known: Sources | None = None,
     workers: int | None = None,
+    scheduler: str | None = None,
     potential: str | PathLike[str] | None = None,
     calculator: str | BaseCalculator | None = None,
+    dry_run: bool = False,
     progress: Callable[[float, int], None] = lambda share, candidates: None,
 ) -> Run:
     """Search for crystals of a formula, or resume the search that ``out`` holds.
@@ -64,67 +68,95 @@ def search(
     The options are those of the command. The first objective sorts the results: one to
     ``maximize``, unless ``minimize_first``. With neither ``generations`` nor ``seconds``, a new
     run has 50 generations and an old one keeps its budget. ``progress`` is told the share of the
-    budget spent and the candidates done.
+    budget spent and the candidates done. A ``dry_run`` writes nothing, and its summary is the settings.
     """
-    composition = parse_formula(formula)
-    sizes = _atom_range(atoms)
-    pressure = float(pressure)
-    engine = choose_engine(potential, calculator, pressure)
-    engine.require(list(composition))
-    space = make_space(composition, sizes, pressure)
-    targets, predict, digest = ([], None, None) if model is None else _steering(model, list(composition))
-    groups = [_objectives(maximize, True, targets), _objectives(minimize, False, targets)]
-    objectives = sum(groups[:: -1 if minimize_first else 1], ()) or (Objective("enthalpy", False),)
-    method = method.lower()
-    _check(objectives, window, method, population, seed, Budget(generations, seconds))
-    pool, folder = Workers(workers), Path(out)
-    claim(folder)
-    with open_store(folder / STORE) as store:
-        stored = store.get("settings")
-        if seed is None:
-            seed = stored["seed"] if stored else secrets.randbelow(10**9)
-        settings = Settings(
-            hill_formula(np.repeat(space.numbers, space.unit)),
-            sizes,
-            objectives,
-            float(window),
-            pressure,
-            method,
-            index(population),
-            index(seed),
-            fingerprint(engine),
-            digest,
-        )
-        if stored:
-            _refuse_changes(folder, Settings.from_json(stored), settings)
-        checkpoint = Checkpoint(**store.get("checkpoint") or {})
-        budget = _budget(store, checkpoint, Budget(generations, seconds))
-        name = None if calculator is not None else Path(potential).name if potential else "built-in carbon"
-        state = {"settings": settings.to_json(), "potential": name, "budget": budget}
-        store.commit(state | {"checkpoint": checkpoint._asdict()})
-        proposer = METHODS[method](space, settings.population)
-        proposer.memory = store.arrays()
-        entries = [Entry.from_json(record) for record in store.records()]
-        job = Search(settings, engine, proposer, checkpoint, entries, predict)
-        with pool:
+    defaults, budget = Defaults.of(formula, calypso), Budget(generations, seconds)
+    budget.check()
+    if seed is not None and seed < 0:
+        raise LonsdaleError(f"--seed {seed}: it must not be negative")
+    elements = [number for block in defaults.blocks for number in block]
+    targets, predict, digest = ([], None, None) if model is None else _steering(model, elements)
+    groups = [objectives_in(maximize, True, targets), objectives_in(minimize, False, targets)]
+    objectives = sum(groups[:: -1 if minimize_first else 1], ())
+    settings, space = defaults.resolved(atoms, objectives, window, pressure, method, population)
+    if dry_run:
+        return Run(Path(out or ""), [], defaults.preview(settings, budget, seed))
+    if out is None:
+        raise LonsdaleError("give --out, the folder to write")
+    engine = choose_engine(potential, calculator, settings.pressure_GPa)
+    engine.require(elements)
+    starts = [] if start is None else _starts(start, space)
+    named = None if known is None else _identities(known)
+    with workers_for(workers, scheduler) as pool:
+        make_folder(folder := Path(out), STORE, VIEWS)
+        with open_store(folder / STORE) as store:
+            stored = store.get("settings")
+            if seed is None:
+                seed = stored["seed"] if stored else secrets.randbelow(10**9)
+            settings = settings._replace(
+                seed=index(seed), engine=fingerprint(engine), model=digest, start=_digest(starts)
+            )
+            if stored:
+                _refuse_changes(folder, Settings.from_json(stored), Settings.from_json(settings.to_json()))
+            checkpoint = Checkpoint(**store.get("checkpoint") or {})
+            budget = _budget(store, checkpoint, budget, defaults.generations)
+            name = (
+                None if calculator is not None else Path(potential).name if potential else "built-in carbon"
+            )
+            state = {"settings": settings.to_json(), "potential": name, "budget": budget}
+            store.commit(
+                state | {"checkpoint": checkpoint._asdict()} | ({} if named is None else {"known": named})
+            )
+            entries = [Entry.from_json(record) for record in store.records()]
+            job = Search(Bench(settings, space, engine, starts, predict), checkpoint, entries, store.arrays())
             _spend(job, budget, store, pool, progress)
-        return write_views(folder, store, list(job.entries.values()))
+            return write_views(folder, store, list(job.entries.values()))
 
 
 def _steering(
     path: str | PathLike[str], elements: list[int]
-) -> tuple[list[str], Callable[[Crystal], dict[str, float]], str]:
+) -> tuple[list[str], Callable[[Finding], dict[str, float]], str]:
     """A model's targets, its predictions by column, and its file's fingerprint."""
     from lonsdale.learning.model_files import load_model  # scikit-learn takes long to import
 
     model = load_model(path)
     model.require(elements)
 
-    def predict(crystal: Crystal) -> dict[str, float]:
-        (answers,) = model.answers([model.describe(crystal.to_atoms())], column_of)
+    def predict(finding: Finding) -> dict[str, float]:
+        (answers,) = model.answers([model.describe(finding.crystal.to_atoms())], column_of)
         return answers
 
     return model.targets_, predict, hashlib.sha256(Path(path).read_bytes()).hexdigest()
+
+
+def _starts(files: Sources, space: Space) -> list[Orbits]:
+    def primitive(atoms: Any) -> Orbits:
+        crystal, symmetry = standard_within_limits(Crystal.from_atoms(atoms)).primitive()
+        counts, shares = (
+            (crystal.numbers[:, None] == space.numbers).sum(axis=0),
+            space.shares_of(crystal.numbers),
+        )
+        made = shares / space.blocks.sum(axis=1) @ space.blocks * len(crystal.numbers)
+        if counts.sum() < len(crystal.numbers) or shares.min() < 0 or not np.allclose(made, counts):
+            raise LonsdaleError(f"--start needs crystals of {space.formula}, not {crystal.formula}")
+        if len(crystal.numbers) > space.max_atoms:
+            raise LonsdaleError(f"its primitive cell has {len(crystal.numbers)} atoms; raise --atoms to that")
+        return symmetry.orbits(crystal)
+
+    batch = Batch(map(explaining(primitive), read(results_in(files))))
+    starts = list(batch)
+    if batch.faults:
+        raise LonsdaleError("\n".join(map(str, batch.faults)))
+    return starts
+
+
+def _digest(starts: list[Orbits]) -> str | None:
+    arrays = (array.round(6) + 0.0 for start in starts for array in start.crystal(0))
+    return hashlib.sha256(b"".join(map(np.ndarray.tobytes, arrays))).hexdigest() if starts else None
+
+
+def _identities(files: Sources) -> list[Any]:
+    return [(str(atoms.info["id"]), identify(Crystal.from_atoms(atoms))) for atoms in read(results_in(files))]
 
 
 def _spend(
@@ -143,43 +175,6 @@ def _spend(
             return
 
 
-def _atom_range(atoms: str | int | tuple[int, int]) -> tuple[int, int]:
-    text = "-".join(map(str, atoms)) if isinstance(atoms, tuple | list) else str(atoms)
-    if not (match := re.fullmatch(r"\s*(\d{1,9})\s*(?:[-–:,]\s*(\d{1,9})\s*)?", text)):
-        raise LonsdaleError(f"--atoms {text}: give a number or a range, such as 24 or 1-40")
-    return int(match[1]), int(match[2] or match[1])
-
-
-def _objectives(names: str | Sequence[str], maximize: bool, targets: list[str]) -> tuple[Objective, ...]:
-    listed = [names] if isinstance(names, str) else names
-    return tuple(Objective.named(name, maximize, targets) for text in listed for name in text.split(","))
-
-
-def _check(
-    objectives: Sequence[Objective],
-    window: float,
-    method: str,
-    population: int,
-    seed: int | None,
-    budget: Budget,
-) -> None:
-    faults = {
-        "an objective is named twice": len({o.name for o in objectives}) < len(objectives),
-        f"--window {window:g}: give eV/atom, zero or more": not 0 <= window < math.inf,
-        f"--method {method}: choose among {', '.join(METHODS)}": method not in METHODS,
-        f"--population {population}: give a number from 1 to {MAX_POPULATION}": not 1
-        <= population
-        <= MAX_POPULATION,
-        f"--seed {seed}: it must not be negative": seed is not None and seed < 0,
-        "give --generations or --seconds, not both": None not in budget,
-    }
-    for option, limit in budget._asdict().items():
-        faults[f"--{option} {limit}: it must be positive"] = limit is not None and not 0 < limit < math.inf
-    for message, is_wrong in faults.items():
-        if is_wrong:
-            raise LonsdaleError(message)
-
-
 def _refuse_changes(folder: Path, stored: Settings, given: Settings) -> None:
     def shown(value: Any) -> str:
         if isinstance(value, Objective):
@@ -191,18 +186,20 @@ def _refuse_changes(folder: Path, stored: Settings, given: Settings) -> None:
     for name, before, now in zip(Settings._fields, stored, given, strict=True):
         if before != now:
             change = f"{name.split('_')[0]} {shown(before)}, not {shown(now)}"
-            change = {"engine": "another potential or calculator", "model": "another --model"}.get(
-                name, change
-            )
+            others = {"engine": "potential or calculator", "model": "--model", "start": "--start"}
+            others |= dict.fromkeys(("limits", "moved_share", "guides"), "input.dat")
+            change = f"another {others[name]}" if name in others else change
             raise LonsdaleError(
                 f"{folder} holds a search with {change}. "
                 "Only the budget and the workers may change; for a new search, choose another --out"
             )
 
 
-def _budget(store: Store, done: Checkpoint, given: Budget) -> Budget:
+def _budget(store: Store, done: Checkpoint, given: Budget, of_file: int | None) -> Budget:
     if given == (None, None):
-        return Budget(*store.get("budget") or (50, None))
+        if of_file is not None:
+            return Budget(max(of_file, done.generations), None)
+        return Budget(*store.get("budget") or (DEFAULT_GENERATIONS, None))
     if given.generations is not None and given.generations < done.generations:
         raise LonsdaleError(
             f"--generations {given.generations}: the folder already holds {done.generations}, "

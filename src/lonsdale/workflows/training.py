@@ -51,7 +51,7 @@ class _Example(NamedTuple):
     labels: list[float]
     group: Hashable
     identity: Identity
-    density: float
+    crystal: Crystal
 
 
 def train(
@@ -106,9 +106,7 @@ def train(
     def example(atoms: Atoms) -> _Example:
         (values, family), crystal = answers(atoms), Crystal.in_vacuum(atoms, _VACUUM)
         described = model.describe(atoms)
-        return _Example(
-            atoms.info["id"], described, values, family, geometric_identity(crystal), crystal.density
-        )
+        return _Example(atoms.info["id"], described, values, family, geometric_identity(crystal), crystal)
 
     # An element of a structure without labels is not one that the model has seen.
     model.prepare(
@@ -119,6 +117,7 @@ def train(
         examples = list(batch)
         _require_enough(examples, names, batch.faults)
         ids, (data, n_duplicates) = [example.id for example in examples], _tabulated(model, examples)
+        crystals = [example.crystal for example in examples]
         del examples, items, structures
         is_held_out = stratified_holdout(data.densities, data.groups, seed) & holdout
         kept = np.flatnonzero(~is_held_out)
@@ -147,7 +146,8 @@ def train(
     if out is not None:
         save_model(model, Path(out))
         write_text(
-            report_path(out), model_page(model, data.labels, trials, result.errors, result.holdout_errors)
+            report_path(out),
+            model_page(model, ids, crystals, data.labels, trials, result.errors, result.holdout_errors),
         )
     return batch.finish(result)
 
@@ -182,13 +182,12 @@ def _require_enough(examples: list[_Example], names: list[str], faults: list[Lon
 
 def _tabulated(model: Model, examples: list[_Example]) -> tuple[Data, int]:
     """And how many rows repeat an earlier structure."""
-    _, described, labels, families, identities, densities = zip(*examples, strict=True)
+    _, described, labels, families, identities, crystals = zip(*examples, strict=True)
     met = Met[int]()
     twins = [met.first(identity, row) for row, identity in enumerate(identities)]
     groups = joined_groups(families, [row if twin is None else twin for row, twin in enumerate(twins)])
-    return Data(model.rows(described), np.array(labels), np.array(densities), groups), len(
-        twins
-    ) - twins.count(None)
+    densities = np.array([crystal.density for crystal in crystals])
+    return Data(model.rows(described), np.array(labels), densities, groups), len(twins) - twins.count(None)
 
 
 def _evaluated(

@@ -5,14 +5,18 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from lonsdale.arrays import Floats
+from lonsdale.crystal.cell import Crystal
 from lonsdale.crystal.zone import ZonePath
 from lonsdale.errors import LonsdaleError
 from lonsdale.io.extxyz_writing import format_frame
 from lonsdale.io.files import file_stem, make_folder, write_text
 from lonsdale.io.table_writing import csv_line, format_csv
 from lonsdale.reporting import property_plots
-from lonsdale.reporting.verify_page import DETAILED, verify_page
+from lonsdale.reporting.explorer import Detail
+from lonsdale.reporting.verify_page import DETAILED, TENSOR, verify_page
 from lonsdale.workflows.dossier import Verified
 from lonsdale.workflows.run_folder import STORE
 
@@ -88,7 +92,17 @@ def write_results(
     write_text(folder / "results.csv", format_csv(columns, rows))
     frames = (format_frame(result.structure) for result in results if result.structure is not None)
     write_text(folder / "structures.extxyz", "".join(frames))
-    record = {"job": job, "settings": settings, "columns": columns, "rows": rows, "plots": plots}
+    crystals = [
+        r.structure and [array.tolist() for array in Crystal.from_atoms(r.structure)] for r in results
+    ]
+    record = {
+        "job": job,
+        "settings": settings,
+        "columns": columns,
+        "rows": rows,
+        "crystals": crystals,
+        "plots": plots,
+    }
     _write(folder, record)
     write_page(folder, record)
 
@@ -102,7 +116,20 @@ def write_page(folder: Path, record: dict[str, Any] | None = None) -> None:
         [p.read_text(encoding="utf-8") for p in group if p.suffix == ".svg" and p.is_file()]
         for group in paths
     ]
-    write_text(folder / "report.html", verify_page(record["settings"], record["rows"], plots))
+    details = map(_detail, record["rows"], record["crystals"])
+    write_text(folder / "report.html", verify_page(record["settings"], record["rows"], details, plots))
+
+
+def _detail(row: dict[str, Any], arrays: list[Any] | None) -> Detail | None:
+    elastic = (
+        np.array([[row[name] for name in line] for line in TENSOR])
+        if row.get("mechanically_stable")
+        else None
+    )
+    is_definite = (
+        elastic is not None and np.linalg.eigvalsh(elastic)[0] > 0
+    )  # rounding may have spoilt a soft one
+    return None if arrays is None else Detail(Crystal.of(*arrays), None, elastic if is_definite else None)
 
 
 def _write(folder: Path, record: dict[str, Any]) -> None:

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,7 @@ from lonsdale.engines.engine import Engine
 from lonsdale.engines.espresso.engine import EspressoEngine
 from lonsdale.errors import BatchError, LonsdaleError
 from lonsdale.io.faults import Flaw
-from lonsdale.io.reading import Sources, as_list, read_each
+from lonsdale.io.reading import Sources, read_each
 from lonsdale.jobs.workers import Workers
 from lonsdale.optimizer.symmetric import relax_symmetrically
 from lonsdale.properties.references import References, fractions_of
@@ -29,7 +30,7 @@ from lonsdale.workflows import verify_folder
 from lonsdale.workflows.dossier import LEVELS, Questions, Verified, examine_fully
 from lonsdale.workflows.engines import choose_engine, fingerprint
 from lonsdale.workflows.first_principles import DftOptions, working_with
-from lonsdale.workflows.run_folder import STORE
+from lonsdale.workflows.run_folder import results_in
 from lonsdale.workflows.words import words_in
 
 
@@ -50,6 +51,7 @@ def verify(
     cutoff: float | None = None,
     k_spacing: float | None = None,
     workers: int | None = None,
+    scheduler: str | None = None,
     overwrite: bool = False,
     keep_phonons: bool = True,
     progress: Callable[[float, int], None] = lambda share, calculations: None,
@@ -63,7 +65,7 @@ def verify(
     pressure, levels, repeats = float(pressure), _levels(bands), _repeats(supercell, phonons)
     options = DftOptions(pw, pseudos, cutoff, k_spacing)
     options.refuse_unless(dft or bool(levels), "--dft or --bands")
-    inputs, done = list(read_each(map(_results_of_search, as_list(files)))), Counter[str]()
+    inputs, done = list(read_each(results_in(files))), Counter[str]()
     if not any(isinstance(atoms, Atoms) for atoms in inputs):
         raise LonsdaleError("\n".join(map(str, inputs)) or "there are no structures to verify")
     phases = None if reference is None else _read_references(reference)
@@ -93,18 +95,20 @@ def verify(
         if folder and job:
             asked = [*questions.columns, *["above_reference_eV_atom"] * bool(phases)]
             verify_folder.claim(folder, job, asked, overwrite)
-        pool = stack.enter_context(working_with(espresso, workers))
+        pool = stack.enter_context(working_with(espresso, workers, scheduler))
         if phases:
             questions = questions._replace(references=_relaxed_references(phases, engine, pressure, pool))
 
-        def work(item: tuple[int, Atoms | Flaw]) -> tuple[Verified, list[str]]:
-            serial, atoms = item
-            result = examine_fully(atoms, questions) if isinstance(atoms, Atoms) else _unread(atoms)
-            plots = [] if folder is None else verify_folder.write_plots(folder, serial, result)
+        work = partial(_verified, questions, folder and folder.resolve(), keep_phonons)
+        results, plots = [], []
+        for result, drawn, used in pool.map(
+            work, enumerate(inputs, 1), lambda item, error: (_failed(item[1], error), [], set())
+        ):
+            results.append(result)
+            plots.append(drawn)
+            if espresso is not None:
+                espresso.runner.used |= used
             tick("structures")
-            return result if keep_phonons else replace(result, phonons=None), plots
-
-        results, plots = map(list, zip(*pool.map(work, enumerate(inputs, 1)), strict=True))
     _compare(results)
     if folder and job:
         source = "Quantum ESPRESSO, PBE" if dft else _name(potential, calculator, engine)
@@ -138,12 +142,6 @@ def _repeats(supercell: str | Sequence[int] | None, phonons: bool) -> Ints | Non
     return np.array(match.groups(), np.int64)
 
 
-def _results_of_search(source: Any) -> Any:
-    """Read as any folder, it would give its best structures twice, and its holes too."""
-    is_search = not isinstance(source, Atoms) and Path(source, STORE).is_file()
-    return Path(source, "structures.extxyz") if is_search else source
-
-
 def _read_references(reference: Sources) -> list[Atoms]:
     phases = []
     for phase in read_each(reference):
@@ -163,8 +161,21 @@ def _relaxed_references(phases: list[Atoms], engine: Engine, pressure: float, po
     return References([atoms.numbers for atoms in phases], list(pool.map(enthalpy, phases)))
 
 
-def _unread(flaw: Flaw) -> Verified:
-    return Verified({"id": flaw.info.get("id", flaw.where), "error": flaw.cause})
+def _verified(
+    questions: Questions, folder: Path | None, keep_phonons: bool, item: tuple[int, Atoms | Flaw]
+) -> tuple[Verified, list[str], set[tuple[str, str]]]:
+    """With its plots, and what pw.x has used on this worker."""
+    serial, atoms = item
+    result = examine_fully(atoms, questions) if isinstance(atoms, Atoms) else _failed(atoms, atoms)
+    plots = [] if folder is None else verify_folder.write_plots(folder, serial, result)
+    used = set() if questions.dft is None else set(questions.dft.runner.used)
+    return result if keep_phonons else replace(result, phonons=None), plots, used
+
+
+def _failed(source: Atoms | Flaw, error: LonsdaleError) -> Verified:
+    if isinstance(source, Flaw):
+        return Verified({"id": source.info.get("id", source.where), "error": source.cause})
+    return Verified({"id": source.info["id"], "error": str(error)})
 
 
 def _digest(inputs: Iterable[Atoms | Flaw]) -> str:
@@ -199,8 +210,6 @@ def _name(potential: object, calculator: object, engine: Engine) -> str:
 def _dft_settings(espresso: EspressoEngine | None) -> dict[str, str]:
     if espresso is None:
         return {}
-    return {
-        "pw.x version": ", ".join(sorted(espresso.runner.versions)),
-        "pseudopotentials": ", ".join(sorted(espresso.runner.pseudopotentials)),
-        "calculations": "the input and the results of each are in the folder dft",
-    }
+    used = sorted(espresso.runner.used)
+    listed = {kind: ", ".join(name for other, name in used if other == kind) for kind, _ in used}
+    return listed | {"calculations": "the input and the results of each are in the folder dft"}

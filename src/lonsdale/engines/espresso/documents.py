@@ -29,7 +29,7 @@ class Request(NamedTuple):
     crystal: Crystal
     pseudopotentials: dict[int, Pseudopotential]
     keywords: Keywords
-    points: Floats  # (3,) the divisions of a mesh through Γ, or (n, 3) fractional wave vectors
+    points: Floats  # (3,) the divisions of a mesh through Γ, or (n, 3 or 4) wave vectors, then any weights
 
     def changed(self, **keywords: str | float | bool) -> "Request":
         return self._replace(keywords={**self.keywords, **keywords})
@@ -48,7 +48,7 @@ class Request(NamedTuple):
         if self.points.ndim == 1:
             points = "automatic\n{:.0f} {:.0f} {:.0f} 0 0 0\n".format(*self.points)
         else:
-            rows = ("{:.8f} {:.8f} {:.8f} 1\n".format(*point) for point in self.points.round(8) + 0.0)
+            rows = ("{:.8f} {:.8f} {:.8f} {:g}\n".format(*point, 1) for point in self.points.round(8) + 0.0)
             points = f"crystal\n{len(self.points)}\n{''.join(rows)}"
         return f"{namelists}{structure_cards(rounded.to_atoms(), files)}K_POINTS {points}"
 

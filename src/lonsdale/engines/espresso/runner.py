@@ -10,6 +10,7 @@ import tempfile
 import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -27,13 +28,17 @@ class Runner:
     """``folder`` gets a JSON file for each finished calculation, named by a hash of its input."""
 
     def __init__(
-        self, installation: Installation, folder: Path, slots: int, on_finish: Callable[[], None]
+        self, installation: Installation, folder: Path, slots: int, on_finish: Callable[[], object]
     ) -> None:
         self.installation, self.folder, self.slots = installation, folder, slots
-        self.versions, self.pseudopotentials = set[str](), set[str]()  # that have been used
+        self.used = set[tuple[str, str]]()  # versions and pseudopotentials, each after its kind
         self._on_finish, self._free = on_finish, threading.Semaphore(slots)
         self._running: set[subprocess.Popen[bytes]] = set()
         self._lock, self._stopped = threading.Lock(), False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A cluster's worker runs one calculation for each task, in the same folder."""
+        return Runner, (self.installation, self.folder.resolve(), self.slots, int)
 
     def stop(self) -> None:
         """End what runs, and start nothing more."""
@@ -57,8 +62,8 @@ class Runner:
             write_text(path, json.dumps(record, default=lambda array: array.tolist()))
             for failure in self.folder.glob(f"{path.stem}.failed.*"):
                 failure.unlink(missing_ok=True)
-        self.versions.add(answer.version)
-        self.pseudopotentials.update(pseudo.name for pseudo in steps[0].pseudopotentials.values())
+        self.used.add(("pw.x version", answer.version))
+        self.used.update(("pseudopotentials", pseudo.name) for pseudo in steps[0].pseudopotentials.values())
         self._on_finish()
         return answer
 

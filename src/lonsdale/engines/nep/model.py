@@ -6,6 +6,7 @@ each element.
 
 import gzip
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +14,8 @@ import numpy as np
 from ase.data import atomic_numbers, chemical_symbols
 
 from lonsdale.arrays import Floats
+from lonsdale.crystal.cell import Crystal
+from lonsdale.crystal.neighbours import pairs_within
 from lonsdale.errors import LonsdaleError
 
 MAX_FILE_BYTES = 256_000_000  # NEP89 has 16 MB
@@ -153,11 +156,15 @@ def _assemble(numbers: tuple[int, ...], header: dict[str, list[float]], body: st
     )
 
 
-def format_model(model: NepModel, most_neighbours: tuple[int, int]) -> str:
+def format_model(model: NepModel, crystals: Sequence[Crystal]) -> str:
     """The file's text, for a model with one pair of cutoffs and the universal ZBL, if any.
 
-    GPUMD sizes its radial and angular neighbour lists from ``most_neighbours``.
+    GPUMD sizes its neighbour lists from the file, which leaves room to spare in ``crystals``.
     """
+    most_neighbours = [
+        int(1.25 * max(np.diff(pairs_within(crystal, radius).starts).max() for crystal in crystals)) + 1
+        for radius in model.cutoffs[0]
+    ]
     symbols = " ".join(chemical_symbols[number] for number in model.numbers)
     lines = [f"nep4{'' if model.zbl is None else '_zbl'} {len(model.numbers)} {symbols}"]
     if model.zbl is not None:

@@ -17,6 +17,10 @@ class Soap:
         self.states = [_State(parameter) for parameter in parameters]
         self.steps = 0
 
+    def tensors(self) -> list[Tensor]:
+        """With `steps`, all its state and the parameters."""
+        return [t for s in self.states for t in (s.parameter, s.mean, s.square, *s.bases, *s.covariances)]
+
     @torch.no_grad()
     def step(self, gradients: Iterable[Tensor], rate: float) -> None:
         self.steps += 1
@@ -37,7 +41,9 @@ class _State:
     def __init__(self, parameter: Tensor) -> None:
         self.parameter = parameter
         self.mean, self.square = torch.zeros_like(parameter), torch.zeros_like(parameter)
-        self.bases = [torch.eye(side).repeat(len(parameter), 1, 1) for side in parameter.shape[1:]]
+        self.bases = [
+            torch.eye(side).to(parameter).repeat(len(parameter), 1, 1) for side in parameter.shape[1:]
+        ]
         self.covariances = [1e-12 * basis for basis in self.bases]
 
     def refresh(self) -> None:

@@ -1,0 +1,101 @@
+"""Which crystals to label, so that a potential learns what a search will ask of it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from lonsdale.crystal.cell import Crystal, with_reduced_cell
+from lonsdale.crystal.identity import identify
+from lonsdale.crystal.neighbours import pairs_within
+from lonsdale.crystal.orbits import Orbits
+from lonsdale.crystal.supercells import supercell_of
+from lonsdale.crystal.symmetry import standardize
+from lonsdale.crystal.wyckoff import Sites, expand
+from lonsdale.engines.frames import labelled
+from lonsdale.engines.nep.engine import NepEngine
+from lonsdale.errors import LonsdaleError
+from lonsdale.exploration.draws import fill_with_draws
+from lonsdale.exploration.space import Space
+from lonsdale.optimizer.relaxation import goal_at, relax_batch
+from lonsdale.properties.references import fractions_of
+from lonsdale.units import GPA
+
+Pick = tuple[Crystal, str]  # and why it was picked
+_DRAWN, _RATTLED = 150, 40  # on offer in a round
+_SPREAD = 0.7  # eV/atom above the best result, over which a frame's worth falls by e
+
+
+def _drawn(space: Space, count: int, rng: np.random.Generator) -> Orbits:
+    sites = Sites.empty(count, space.max_atoms)
+    fill_with_draws(sites, space, rng.integers(2**32, size=count))
+    return expand(sites)
+
+
+def _is_calculable(crystal: Crystal, space: Space) -> bool:
+    """Neither collapsed nor mostly vacuum."""
+    if not len(crystal.numbers) or not 0.35 < crystal.volume / space.volumes[crystal.numbers].sum() < 2.5:
+        return False
+    try:
+        pairs = pairs_within(crystal, float(space.closest[crystal.numbers][:, crystal.numbers].max()))
+    except LonsdaleError:
+        return False
+    limits = space.closest[crystal.numbers[pairs.centres], crystal.numbers[pairs.others]]
+    return bool((pairs.distances > 0.8 * limits).all())
+
+
+def first_frames(spaces: Sequence[Space], count: int, rng: np.random.Generator) -> list[Pick]:
+    """Random crystals at many volumes."""
+    picks: list[Pick] = []
+    for space in spaces:
+        batch = _drawn(space, 3 * count, rng)
+        for index in np.flatnonzero(batch.sizes).tolist():
+            crystal = batch.crystal(index).strained(np.eye(3) * rng.uniform(-0.08, 0.05))
+            if _is_calculable(crystal, space):
+                picks.append((with_reduced_cell(crystal), "random"))
+    return [picks[index] for index in rng.permutation(len(picks))[:count]]
+
+
+def pick_frames(
+    engine: NepEngine,
+    space: Space,
+    pressure: float,
+    results: Sequence[Crystal],
+    seen: Sequence[Crystal],
+    checked: Sequence[Crystal],
+    count: int,
+    rng: np.random.Generator,
+) -> list[Pick]:
+    """A third are ``results``: the best, then the next that are not among those ``checked``.
+
+    The rest are what the potential knows least, having ``seen`` these, of rattled results and of the
+    steps and ends of relaxations. Those ends include its holes.
+    """
+    from lonsdale.engines.nep.fitting.novelty import least_known
+
+    results = [with_reduced_cell(standardize(crystal).primitive()[0]) for crystal in results]
+    results, known = [c for c in results if _is_calculable(c, space)], list(map(identify, checked))
+    is_repeated = [rank > 0 and any(map(identify(c).matches, known)) for rank, c in enumerate(results)]
+    fresh = [results[rank] for rank in np.argsort(is_repeated, kind="stable")[: count // 3]]
+
+    offered = []
+    for crystal in [*results[:_RATTLED], *results[:3] * 3]:
+        doubled = np.diag(1 + (np.arange(3) == rng.integers(3)) * (len(crystal.numbers) < 3))
+        offered.append(supercell_of(crystal, doubled).rattled(rng, space.bond * rng.uniform(0.015, 0.06)))
+    for max_steps in 4, 300:
+        relax_batch(engine, batch := _drawn(space, _DRAWN, rng), goal_at(pressure, max_steps=max_steps))
+        offered += map(batch.crystal, range(_DRAWN))
+    offered = [with_reduced_cell(crystal) for crystal in offered if _is_calculable(crystal, space)]
+
+    def enthalpy(crystal: Crystal) -> float:
+        return (labelled(engine, crystal).energy + pressure * GPA * crystal.volume) / len(crystal.numbers)
+
+    # Each is set against the best result of its own formula, and is middling where there is none.
+    best = {_formula(crystal): enthalpy(crystal) for crystal in reversed(results)}
+    above = np.array([enthalpy(c) - best.get(_formula(c), enthalpy(c) - _SPREAD) for c in offered])
+    worth = np.exp(-above.clip(0) / _SPREAD)
+    chosen = least_known(engine.model, [*seen, *fresh], offered, count - len(fresh), worth)
+    return [*((crystal, "fresh") for crystal in fresh), *((offered[i], "uncertain") for i in chosen)]
+
+
+def _formula(crystal: Crystal) -> bytes:
+    return fractions_of(crystal.numbers).tobytes()
