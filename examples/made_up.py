@@ -1,6 +1,8 @@
 """Labelled crystals that need no download, for trying the examples."""
 
+import sys
 import tempfile
+from pathlib import Path
 
 import numpy as np
 from ase import Atoms
@@ -45,3 +47,17 @@ def molecular_crystals(count: int = 80) -> list[Atoms]:
         atoms.info = {"id": f"{name}-{serial}", "dft_total_energy_eV": energy}
         crystals.append(atoms)
     return crystals
+
+
+def main() -> None:
+    """Write known/, candidates/ and energies.csv into a folder."""
+    folder, lines = Path(sys.argv[1]), ["id,energy_eV_atom"]
+    for serial, atoms in enumerate(molecular_crystals()):
+        name, energy = atoms.info["id"], atoms.info.pop("dft_total_energy_eV")
+        lonsdale.convert(atoms, folder / ("known" if serial % 4 else "candidates") / f"{name}.cif")
+        lines += [f"{name},{(energy + 6.8 * (atoms.numbers**2).sum()) / len(atoms):.4f}"] * bool(serial % 4)
+    (folder / "energies.csv").write_text("\n".join(lines) + "\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -12,6 +12,8 @@ from pathlib import Path
 
 import numpy as np
 from distil_carbon import HELD_OUT
+from label_anchors import SPACINGS, sheets
+from scipy.interpolate import CubicHermiteSpline, CubicSpline
 
 import lonsdale
 from lonsdale.arrays import Floats
@@ -73,22 +75,37 @@ def corrected(frames: list[Frame]) -> list[Frame]:
     return result
 
 
-def with_binding(stack: Frame) -> Frame:
-    """PBE holds graphite's sheets by 2 meV/atom, less than any fit resolves. This adds 13 at 3.7 Å.
+def stackings(labelled: list[Frame]) -> Iterator[Frame]:
+    """Graphite at any spacing and slide: PBE's Bernal and eclipsed sheets, and one Fourier term between.
 
-    Eclipsed sheets gain half as much, as their real binding is the weaker.
+    PBE holds the sheets by 2 meV/atom, less than any fit resolves. So Bernal's gain 13 more at 3.7 Å, and
+    eclipsed ones, whose real binding is the weaker, half of that.
     """
-    spacing = stack.crystal.lattice[2, 2] / 2
-    reach, is_eclipsed = (5.0 - spacing) / 1.3, abs(stack.crystal.fractional[2, 0]) < 0.01
-    depth = 4 * 0.013 / (1 + is_eclipsed)
-    virial = stack.virial + np.diag([0, 0, depth * 1.5 * reach**0.5 / 1.3 * spacing])
-    return stack._replace(energy=stack.energy - depth * reach**1.5, virial=virial)
+    spacings, rng = np.array(SPACINGS), np.random.default_rng(0)
+    energies = np.reshape([frame.energy for frame in labelled], (2, -1)).T
+    slopes = np.reshape([frame.virial[2, 2] for frame in labelled], (2, -1)).T / spacings[:, None]
+    reach, depths = (5.0 - spacings[:, None]) / 1.3, 4 * 0.013 * np.array([1, 0.5])
+    curves = CubicHermiteSpline(
+        spacings, energies - depths * reach**1.5, slopes + depths * 1.5 * reach**0.5 / 1.3
+    )
+    in_plane = CubicSpline(spacings, [frame.virial[0, 0] for frame in labelled[: len(spacings)]])
+    for spacing in [*np.linspace(2.6, 4.7, 22), *rng.uniform(3.3, 4.1, 26)]:
+        slide = rng.choice([1, 1, 0, rng.uniform(0.6, 1.4), rng.uniform(0, 1.5)])
+        phases = 2 * np.pi / 3 * np.array([1, 1, 2])  # for each of the three shortest reciprocal vectors
+        eclipse = (1.5 + np.cos(phases * slide).sum()) / 4.5
+        mix, forces = np.array([1 - eclipse, eclipse]), np.zeros((4, 3))
+        pull = (
+            (phases * np.sin(phases * slide)).sum() / 4.5 * np.diff(curves(spacing))[0] / 1.424
+        )  # Å a slide
+        forces[:, 1] = pull / 2 * np.array([-1, -1, 1, 1])
+        virial = np.diag([in_plane(spacing), in_plane(spacing), spacing * curves(spacing, 1) @ mix])
+        yield Frame(sheets(spacing, slide), float(curves(spacing) @ mix), forces, virial)
 
 
 def rg2(data: Path) -> Iterator[Frame]:
     for atoms in lonsdale.read(data / "rg2_moduli.extxyz.gz"):
         crystal = with_reduced_cell(standardize(Crystal.from_atoms(atoms)).primitive()[0])
-        yield Frame(crystal, 0.0, 0 * crystal.fractional, np.zeros((3, 3)), 0.5, 0.0)
+        yield Frame(crystal, 0.0, 0 * crystal.fractional, np.zeros((3, 3)), 0.25, 0.0)
 
 
 def carbon24(data: Path, diamond_volume: float, diamond_energy: float) -> Iterator[Frame]:
@@ -107,7 +124,7 @@ def carbon24(data: Path, diamond_volume: float, diamond_energy: float) -> Iterat
             crystal = standardize(crystal.strained(stretch * np.eye(3)), 0.003).primitive()[0]
             share = len(crystal.numbers) / size
             energy = len(crystal.numbers) * (energy - zero + diamond_energy)
-            yield Frame(with_reduced_cell(crystal), energy, 0 * crystal.fractional, share * virial, 0.3, 1.5)
+            yield Frame(with_reduced_cell(crystal), energy, 0 * crystal.fractional, share * virial, 0.3, 2.0)
 
 
 def distilled(work: Path) -> Iterator[Frame]:
@@ -115,7 +132,7 @@ def distilled(work: Path) -> Iterator[Frame]:
     rng = np.random.default_rng(0)
     for frame in frames_in(*sorted(work.glob("round?.extxyz"))):
         above = frame.energy / len(frame.forces)
-        if above > 1.0 and rng.random() < 0.08:
+        if above > 1.0 and rng.random() < 0.06:
             yield frame._replace(weight=0.25 * frame.weight)
 
 
@@ -138,9 +155,12 @@ def main() -> None:
 
     # Each source, with how often an epoch shows it.
     sources = {
-        "pbe": (own(drawn, 1.0), 5),
-        "diamond": (own(diamonds, 3.0), 4),
-        "graphite": (own(list(map(with_binding, stacks)), 3.0, 3.0), 8),
+        "pbe": (
+            [f._replace(weight=1.5 / (1 + (f.energy / len(f.forces)) ** 2)) for f in own(drawn, 1.0, 3.0)],
+            4,
+        ),
+        "diamond": ([f._replace(stress_weight=4.0) for f in own(diamonds, 3.0, 3.0)], 3),
+        "graphite": (own(list(stackings(stacks)), 1.5, 15.0), 3),
         "rg2": (list(rg2(args.data)), 1),
         "carbon24": (list(carbon24(args.data, volume, energy_at(volume) - zero)), 1),
         "distilled": (list(distilled(HERE / "work")), 1),

@@ -34,7 +34,7 @@ def test_the_network_and_the_kernel_compute_the_same(amount):
     atoms.positions[atoms.numbers == 22] += 0.15
     crystal = arrays(rattled(atoms.repeat((2, 1, 1)), amount))
     (batch,) = make_batches([Frame(crystal, 0.0, np.zeros((10, 3)), None)], list(references), (5.0, 4.0))
-    assert len(batch.atoms) == (10 if amount else 3)
+    assert len(batch.atoms) == (10 if amount else 4)
     network = Network(3, Shape(channels=13, degree=6 if amount else 3, neurons=10), seed=0)
     network.standardize([batch])
     energies, forces, virials = (tensor.detach() for tensor in network(batch, network.geometry(batch)))

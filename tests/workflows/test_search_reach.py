@@ -74,8 +74,8 @@ def test_ones_own_structures_are_relaxed_and_named(method, tmp_path):
 
 def test_the_catalogue_knows_the_public_carbons():
     for source, name in ("rg2_moduli.extxyz.gz", "RG2"), ("sacada/sacada.extxyz.gz", "SACADA"):
-        structures = [atoms for atoms in lonsdale.read(shared(f"data/carbon/{source}")) if len(atoms) < 17][
-            :20
+        structures = [atoms for atoms in lonsdale.read(shared(f"data/carbon/{source}")) if len(atoms) < 25][
+            ::10
         ]
         rows = [result.row for result in lonsdale.verify([disguised(atoms, 0) for atoms in structures])]
         names = [row["known_as"] for row in rows if not row["net_changed"]]

@@ -9,6 +9,7 @@ from typer import Option
 import lonsdale
 from lonsdale.cli import options
 from lonsdale.cli.messages import format_table, progress_bar, resumable, say
+from lonsdale.cli.options import given
 
 if TYPE_CHECKING:
     from lonsdale.workflows.funnelling import Funnel
@@ -32,22 +33,9 @@ def label(
 
     Example: lonsdale label cifs/ --energy lattice,ewald,mbd --out labelled.extxyz
     """
+    chosen = given(locals())
     with resumable(), progress_bar("Labelling") as show:
-        labelled = lonsdale.label(
-            files,
-            out,
-            energy=energy,
-            multipoles=multipoles,
-            force_field=force_field,
-            pw=pw,
-            pseudos=pseudos,
-            cutoff=cutoff,
-            k_spacing=k_spacing,
-            workers=workers,
-            scheduler=scheduler,
-            overwrite=overwrite,
-            progress=lambda done: show(None, f"{done} structures"),
-        )
+        labelled = lonsdale.label(**chosen, progress=lambda done: show(None, f"{done} structures"))
     say(f"Wrote {len(labelled)} labelled to {out}")
 
 
@@ -72,26 +60,10 @@ def funnel(
 
     Example: lonsdale funnel packings.extxyz --model energy.model --out best.extxyz
     """
+    chosen = given(locals())
     try:
         with resumable(), progress_bar("Ranking") as show:
-            result = lonsdale.funnel(
-                files,
-                out,
-                model=model,
-                target=target,
-                top=top,
-                last=last,
-                truth=truth,
-                multipoles=multipoles,
-                force_field=force_field,
-                pw=pw,
-                pseudos=pseudos,
-                cutoff=cutoff,
-                k_spacing=k_spacing,
-                workers=workers,
-                overwrite=overwrite,
-                progress=show,
-            )
+            result = lonsdale.funnel(**chosen, progress=show)
     except lonsdale.BatchError as error:
         _summarize(error.result, out)
         raise

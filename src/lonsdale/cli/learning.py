@@ -7,7 +7,7 @@ from typer import Option
 
 import lonsdale
 from lonsdale.cli.messages import format_table, progress_bar, say
-from lonsdale.cli.options import Files, Labels, Overwrite, WorkerCount
+from lonsdale.cli.options import Files, Labels, Overwrite, WorkerCount, given
 
 if TYPE_CHECKING:
     from lonsdale.workflows.training import Training
@@ -32,15 +32,9 @@ def featurize(
 
     Example: lonsdale featurize cifs/ --descriptor sfc-m3 --out features.npz
     """
+    chosen = given(locals())
     with progress_bar("Describing") as show:
-        features = lonsdale.featurize(
-            files,
-            out,
-            descriptor=descriptor,
-            workers=workers,
-            overwrite=overwrite,
-            progress=lambda done: show(None, f"{done} structures"),
-        )
+        features = lonsdale.featurize(**chosen, progress=lambda done: show(None, f"{done} structures"))
     say("Wrote {} rows of {} columns to {}".format(*features.matrix.shape, out))
 
 
@@ -79,26 +73,10 @@ def train(
 
     Example: lonsdale train cifs/ --labels energies.xlsx --target lattice_energy --out energy.model
     """
+    chosen = given(locals())
     try:
         with progress_bar("Training") as show:
-            training = lonsdale.train(
-                files,
-                out,
-                target=target,
-                labels=labels,
-                descriptor=descriptor,
-                learner=learner,
-                group=group,
-                folds=folds,
-                holdout=holdout,
-                extent=extent,
-                k=k,
-                tune=tune,
-                seed=seed,
-                workers=workers,
-                overwrite=overwrite,
-                progress=show,
-            )
+            training = lonsdale.train(**chosen, progress=show)
     except lonsdale.BatchError as error:
         _summarize(error.result, out)
         raise
@@ -144,15 +122,9 @@ def predict(
 
     Example: lonsdale predict cifs/ --model energy.model --out predicted.csv
     """
+    chosen = given(locals())
     with progress_bar("Predicting") as show:
-        rows = lonsdale.predict(
-            files,
-            out,
-            model=model,
-            workers=workers,
-            overwrite=overwrite,
-            progress=lambda done: show(None, f"{done} structures"),
-        )
+        rows = lonsdale.predict(**chosen, progress=lambda done: show(None, f"{done} structures"))
     say(f"Wrote {len(rows)} rows to {out}")
 
 
@@ -171,17 +143,7 @@ def screen(
 
     Example: lonsdale screen candidates/ --model energy.model --top 15% --lowest --out best.extxyz
     """
+    chosen = given(locals())
     with progress_bar("Screening") as show:
-        best = lonsdale.screen(
-            files,
-            out,
-            model=model,
-            top=top,
-            target=target,
-            lowest=lowest,
-            highest=highest,
-            workers=workers,
-            overwrite=overwrite,
-            progress=lambda done: show(None, f"{done} structures"),
-        )
+        best = lonsdale.screen(**chosen, progress=lambda done: show(None, f"{done} structures"))
     say(f"Wrote the best {len(best)} to {out}")

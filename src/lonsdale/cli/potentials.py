@@ -36,17 +36,9 @@ def relax(
 
     Example: lonsdale relax guess.cif --pressure 50 --out relaxed.extxyz
     """
+    chosen = given(locals())
     with progress_bar("Relaxing") as show:
-        relaxed = lonsdale.relax(
-            files,
-            out,
-            pressure=pressure,
-            potential=potential,
-            calculator=calculator,
-            workers=workers,
-            overwrite=overwrite,
-            progress=lambda done: show(None, f"{done} structures"),
-        )
+        relaxed = lonsdale.relax(**chosen, progress=lambda done: show(None, f"{done} structures"))
     say(f"Wrote {len(relaxed)} relaxed to {out}")
 
 
@@ -74,9 +66,9 @@ def fit_potential(
 
     Example: lonsdale fit-potential frames.extxyz --out nep.txt
     """
-    options = given(locals())
+    chosen = given(locals())
     with resumable(), progress_bar("Fitting") as show:
-        fit = lonsdale.fit_potential(**options, progress=lambda step: show(step / steps, f"step {step}"))
+        fit = lonsdale.fit_potential(**chosen, progress=lambda step: show(step / steps, f"step {step}"))
     say(f"Wrote {out} and {out}.html. It saw {fit.n_trained} frames, and {fit.n_held_out} were held out.")
     if not fit.by_structure:
         say("The frames hold too few structures to spare one, so these errors say little about any other.")
@@ -111,7 +103,7 @@ def learn_potential(
 
     Example: lonsdale learn-potential Si --out silicon
     """
-    options = given(locals())
+    chosen = given(locals())
 
     def tell(row: dict[str, Any]) -> None:
         error = row["fresh_energy_meV_atom"]
@@ -121,7 +113,7 @@ def learn_potential(
         )
 
     with resumable():
-        learnt = lonsdale.learn_potential(**options, progress=tell)
+        learnt = lonsdale.learn_potential(**chosen, progress=tell)
     print(format_table([list(learnt.rounds[0]), *(list(row.values()) for row in learnt.rounds)]))
     say(f"Wrote {learnt.potential}, and a search with it to {learnt.run.folder}")
     if not learnt.converged:

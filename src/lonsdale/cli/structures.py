@@ -10,7 +10,7 @@ from typer import Option
 
 import lonsdale
 from lonsdale.cli.messages import format_table, progress_bar, say
-from lonsdale.cli.options import Check, Files, Labels, OutFile, Overwrite
+from lonsdale.cli.options import Check, Files, Labels, OutFile, Overwrite, given
 
 _EXCLUSIONS = "disorder, errors, missing-coordinates, polymers, ions, zwitterions, charged-atoms, mixtures"
 
@@ -71,15 +71,9 @@ def convert(
 
     Example: lonsdale convert cifs/ --labels energies.xlsx --out all.extxyz
     """
+    chosen = given(locals())
     with progress_bar("Converting") as show:
-        count = lonsdale.convert(
-            files,
-            out,
-            labels=labels,
-            check=check,
-            overwrite=overwrite,
-            progress=lambda done: show(None, f"{done} structures"),
-        )
+        count = lonsdale.convert(**chosen, progress=lambda done: show(None, f"{done} structures"))
     say(f"Wrote {count} to {out}")
 
 
@@ -104,6 +98,7 @@ def select(
 
     Example: lonsdale select cifs/ --preset sfc-m --unique --out chosen.extxyz > reasons.csv
     """
+    chosen = given(locals())
     from lonsdale.io.table_writing import csv_line
 
     header = [csv_line(["id", "removed_by", "reasons"])]
@@ -127,21 +122,7 @@ def select(
     try:
         with progress_bar("Selecting") as show:
             selection = lonsdale.select(
-                files,
-                out,
-                preset=preset,
-                elements=elements,
-                max_r_factor=max_r_factor,
-                max_temperature=max_temperature,
-                max_z=max_z,
-                z_prime=z_prime,
-                exclude=exclude or (),
-                unique=unique,
-                labels=labels,
-                check=check,
-                overwrite=overwrite,
-                on_rejection=print_reasons,
-                progress=lambda done: show(None, f"{done} structures"),
+                **chosen, on_rejection=print_reasons, progress=lambda done: show(None, f"{done} structures")
             )
     except lonsdale.BatchError as error:
         summarize(error.result)

@@ -8,6 +8,7 @@ from typer import Option
 import lonsdale
 from lonsdale.cli import options
 from lonsdale.cli.messages import format_table, progress_bar, resumable, say
+from lonsdale.cli.options import given
 
 _SHOWN = {
     "id": ("id", ""),
@@ -56,26 +57,11 @@ def verify(
 
     Example: lonsdale verify run --phonons --out checked
     """
+    chosen = given(locals())
     try:
         with resumable(), progress_bar("Verifying") as show:
             results = lonsdale.verify(
-                files,
-                out,
-                phonons=phonons,
-                bands=bands,
-                dft=dft,
-                reference=reference or None,
-                pressure=pressure,
-                potential=potential,
-                calculator=calculator,
-                supercell=supercell,
-                pw=pw,
-                pseudos=pseudos,
-                cutoff=cutoff,
-                k_spacing=k_spacing,
-                workers=workers,
-                scheduler=scheduler,
-                overwrite=overwrite,
+                **chosen,
                 keep_phonons=False,
                 progress=lambda share, count: show(share, f"{count} DFT calculations" if count else ""),
             )

@@ -37,7 +37,7 @@ class Crystal(NamedTuple):
         return cls.of(lattice, atoms.positions @ np.linalg.inv(lattice), atoms.numbers)
 
     @classmethod
-    def in_vacuum(cls, atoms: Atoms, gap: float) -> "Crystal":
+    def in_vacuum(cls, atoms: Atoms, gap: float = 12.0) -> "Crystal":
         """Open directions become periodic, with ``gap`` Å between the copies."""
         lattice = atoms.cell.array
         if not atoms.pbc.all():

@@ -87,3 +87,12 @@ def band_path(crystal: Crystal, spacing: float) -> ZonePath:
 def _label(name: str) -> str:
     letter, _, number = name.partition("_")
     return _GREEK.get(letter, letter) + number.translate(_SUBSCRIPTS)
+
+
+def plane_waves(cells: Ints, fractional: Floats) -> np.ndarray:
+    """(n_cells, n_points) exp(2πi cell · point), from one table for each axis."""
+    most = int(abs(cells).max(initial=0))
+    along = np.exp(2j * np.pi * np.arange(-most, most + 1)[:, None] * fractional.T[:, None])
+    return np.asarray(
+        along[0, cells[:, 0] + most] * along[1, cells[:, 1] + most] * along[2, cells[:, 2] + most]
+    )

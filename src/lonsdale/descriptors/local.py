@@ -20,7 +20,7 @@ from lonsdale.descriptors.springs import MOST_BONDS, spring_tensor
 from lonsdale.descriptors.surroundings import CONTACT, CUTOFF, N_CONTACT_NODES, N_NODES, NODES, Sums
 from lonsdale.errors import LonsdaleError
 from lonsdale.molecular.force_fields import FORCE_FIELDS
-from lonsdale.properties.moduli import Moduli, voigt_and_reuss
+from lonsdale.properties.moduli import voigt_and_reuss
 from lonsdale.units import GPA
 
 _MOST_SLOTS = 6  # with more elements than this, the rarer ones share slots by family
@@ -196,7 +196,7 @@ def _spring_moduli(crystal: Crystal, graph: Graph, bonds: Floats, is_covalent_so
         tensor = spring_tensor(*graph, bonds, RADII[crystal.numbers]) / crystal.volume / GPA + _WEAK_BONDS
         voigt, reuss = voigt_and_reuss(tensor)
         bounds = np.array([*voigt[:2], *reuss[:2]])
-        hill = np.array(Moduli.of(*(bounds[:2] + bounds[2:]) / 2))
+        hill = np.array(voigt.mean_with(reuss))
     return {
         "spring_bulk": hill[0],
         "spring_shear": hill[1],

@@ -21,6 +21,7 @@ class Frame(NamedTuple):
     virial: Floats | None  # (3, 3) eV, stress times volume
     weight: float = 1.0
     energy_weight: float = 1.0  # times `weight`; zero where the energy is unknown
+    stress_weight: float = 1.0  # likewise
 
     @classmethod
     def from_atoms(cls, atoms: Atoms) -> "Frame":
@@ -33,7 +34,7 @@ class Frame(NamedTuple):
                 virial = atoms.get_stress(voigt=False) * crystal.volume
             elif "virial" in atoms.info:  # GPUMD's key, of the opposite sign
                 virial = -np.reshape(atoms.info["virial"], (3, 3)).astype(float)
-            weights = [float(atoms.info.get(key, 1)) for key in ("weight", "energy_weight")]
+            weights = [float(atoms.info.get(key, 1)) for key in cls._fields[4:]]
         except (ValueError, TypeError):
             raise LonsdaleError("its virial must be nine numbers, and each weight one") from None
         # Forces are the derivatives of the free energy, where smearing makes the two differ.
@@ -48,7 +49,7 @@ class Frame(NamedTuple):
         atoms = self.crystal.to_atoms()
         stress = None if self.virial is None else (self.virial + self.virial.T) / 2 / self.crystal.volume
         atoms.calc = SinglePointCalculator(atoms, energy=self.energy, forces=self.forces, stress=stress)
-        weights = {"weight": self.weight, "energy_weight": self.energy_weight}
+        weights = dict(zip(self._fields[4:], self[4:], strict=True))
         atoms.info = info | {key: round(value, 4) for key, value in weights.items() if value != 1}
         return atoms
 

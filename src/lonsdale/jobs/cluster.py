@@ -30,7 +30,12 @@ class _Remote(Generic[Result]):
 
     def result(self) -> Result:
         try:
-            self._fetched = self._fetched or [self._future.result()]
+            if not self._fetched:
+                try:
+                    self._fetched = [self._future.result()]
+                except KilledWorker:  # Dask blames all that a dying worker held, so each gets its own trial
+                    self._future.retry()
+                    self._fetched = [self._future.result()]
             return self._fetched[0]
         except KilledWorker:
             raise Lost("it killed every worker that took it up") from None

@@ -22,8 +22,6 @@ from lonsdale.learning.extent import EXTENTS, extent_of, trend_of
 from lonsdale.learning.reduction import LSI, PearsonSelection
 from lonsdale.learning.tuning import tuned
 
-_VACUUM = 10.0  # Å around a molecule
-
 
 class Rows(NamedTuple):
     """What a model needs of some structures."""
@@ -103,7 +101,7 @@ class Model(MultiOutputMixin, RegressorMixin, BaseEstimator):
         self.require(atoms.numbers.tolist())
         features, molecules = self.descriptor_.describe(atoms), 1
         if "molecule" in getattr(self, "extents_", EXTENTS):
-            dimensions = parts_of(bond_graph(Crystal.in_vacuum(atoms, _VACUUM))).dimensions
+            dimensions = parts_of(bond_graph(Crystal.in_vacuum(atoms))).dimensions
             molecules = len(atoms) if dimensions.any() else len(dimensions)
         fractions = (atoms.numbers[:, None] == self.elements_).mean(axis=0)
         return features, fractions, [1, len(atoms), len(atoms) / molecules]

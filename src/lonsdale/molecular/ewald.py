@@ -9,7 +9,7 @@ from lonsdale.compiled.kernels import inner, kernel
 from lonsdale.compiled.matrices import Vector, applied, dot, matrix, plus, reciprocal, row, times
 from lonsdale.crystal.cell import Crystal
 from lonsdale.crystal.neighbours import pairs_within
-from lonsdale.crystal.zone import vectors_within
+from lonsdale.crystal.zone import plane_waves, vectors_within
 from lonsdale.errors import LonsdaleError
 from lonsdale.units import BOHR, HARTREE
 
@@ -53,15 +53,6 @@ def ewald_energies(sites: Crystal, molecules: Ints, multipoles: Floats) -> tuple
         products = [abs(of_charges) ** 2, 2 * (of_charges.conj() * of_dipoles).real, abs(of_dipoles) ** 2]
         energies += products @ (4 * np.pi / sites.volume * np.exp(-squares / (4 * alpha**2)) / squares)
     return energies * HARTREE * BOHR, bare[0] * HARTREE * BOHR
-
-
-def plane_waves(cells: Ints, fractional: Floats) -> np.ndarray:
-    """(n_cells, n_atoms) exp(2πi cell · position), from one table for each axis."""
-    most = int(abs(cells).max(initial=0))
-    along = np.exp(2j * np.pi * np.arange(-most, most + 1)[:, None] * fractional.T[:, None])
-    return np.asarray(
-        along[0, cells[:, 0] + most] * along[1, cells[:, 1] + most] * along[2, cells[:, 2] + most]
-    )
 
 
 @kernel

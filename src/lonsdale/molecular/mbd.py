@@ -10,9 +10,8 @@ from scipy import linalg, sparse, special
 from lonsdale.arrays import Floats, Ints
 from lonsdale.crystal.cell import Crystal, with_reduced_cell
 from lonsdale.crystal.neighbours import pairs_within
-from lonsdale.crystal.zone import mesh_size, vectors_within
+from lonsdale.crystal.zone import mesh_size, plane_waves, vectors_within
 from lonsdale.errors import LonsdaleError
-from lonsdale.molecular.ewald import plane_waves
 from lonsdale.units import BOHR, HARTREE
 
 MAX_ATOMS = 2000

@@ -8,6 +8,7 @@ from ase.data import atomic_masses, chemical_symbols
 
 from lonsdale.arrays import Floats, Ints
 from lonsdale.compiled.kernels import inner, kernel
+from lonsdale.crystal.zone import plane_waves
 from lonsdale.properties.force_constants import ForceConstants
 
 _TERAHERTZ = np.sqrt(units._e / units._amu) * 1e10 / (2 * np.pi * 1e12)  # of 1 eV/Å² on one dalton
@@ -31,7 +32,7 @@ class Dynamics:
         self._blocks = np.column_stack([np.bincount(merged, entries) for entries in listed.T]) / 2
         pairs, places = np.divmod(keys, (2 * reach + 1) ** 3)
         places, self._places = np.unique(places, return_inverse=True)
-        self._cells, self._reach = np.unravel_index(places, shape[2:]), reach
+        self._cells = np.column_stack(np.unravel_index(places, shape[2:])) - reach
         self._starts = pairs.searchsorted(np.arange(n_atoms**2 + 1))
         # The acoustic sum rule: each atom's own constant takes up what a rigid shift would cost.
         at_rest = np.tril(self._matrices(np.zeros((1, 3)), np.ones(n_atoms))[0].real)
@@ -41,8 +42,7 @@ class Dynamics:
 
     def _matrices(self, points: Floats, scales: Floats) -> Any:
         """(n_points, 3 n_atoms, 3 n_atoms), of which only the lower triangles are filled."""
-        along = np.exp(2j * np.pi * np.arange(-self._reach, self._reach + 1)[:, None] * points.T[:, None])
-        waves = along[0, self._cells[0]] * along[1, self._cells[1]] * along[2, self._cells[2]]
+        waves = plane_waves(self._cells, points)
         return _bloch_sums(self._starts, self._places, self._blocks, waves.view(np.float64), scales)
 
     def frequencies(self, points: Floats) -> Floats:

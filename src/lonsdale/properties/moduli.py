@@ -20,6 +20,9 @@ class Moduli(NamedTuple):
     def of(cls, bulk: float, shear: float) -> "Moduli":
         return cls(float(bulk), float(shear), float(9 * bulk * shear / (3 * bulk + shear)))
 
+    def mean_with(self, other: "Moduli") -> "Moduli":
+        return Moduli.of((self.bulk + other.bulk) / 2, (self.shear + other.shear) / 2)
+
     @property
     def poisson_ratio(self) -> float:
         return self.youngs / (2 * self.shear) - 1
@@ -48,8 +51,7 @@ def voigt_and_reuss(elastic: Floats) -> tuple[Moduli, Moduli]:
 
 
 def hill_moduli(elastic: Floats) -> Moduli:
-    voigt, reuss = voigt_and_reuss(elastic)
-    return Moduli.of((voigt.bulk + reuss.bulk) / 2, (voigt.shear + reuss.shear) / 2)
+    return Moduli.mean_with(*voigt_and_reuss(elastic))
 
 
 def universal_anisotropy(elastic: Floats) -> float:

@@ -154,7 +154,15 @@ addEventListener("DOMContentLoaded", () => {
       stroke(pen, radii.map((r, k) => [width / 2 + r * Math.cos(k * step), width / 2 - r * Math.sin(k * step)]), pen.fillStyle);
       pen.fillText(plane, 22 * i, 10);
     });
-    $("youngs-note").textContent = `Young's modulus by direction in three planes: ${Math.min(...values)} to ${most} GPa.`;
+    $("youngs-note").textContent = `Young's modulus by direction in three planes: ${Math.round(Math.min(...values))} to ${Math.round(most)} GPa.`;
+  }
+
+  // Its menu needs the rest of Chemiscope's page, so it is hidden.
+  function plainViewer() {
+    const made = new Chemiscope.MoleculeViewer("viewer"), style = new CSSStyleSheet();
+    style.replaceSync("button { display: none } span { position: absolute; z-index: 1; margin: 4px; font-size: 12px }");
+    $("viewer").firstChild.shadowRoot.adoptedStyleSheets.push(style);
+    return made;
   }
 
   async function choose(row) {
@@ -175,9 +183,10 @@ addEventListener("DOMContentLoaded", () => {
     const { cell, size } = detail.structure;
     const supercell = [0, 3, 6].map((i) => (size > 300 ? 1 : Math.max(1, Math.round(8 / Math.hypot(...cell.slice(i, i + 3))))));
     try {
-      viewer ??= new Chemiscope.MoleculeViewer("viewer");
-      viewer.applySettings({ unitCell: true });
+      viewer ??= plainViewer();
       viewer.load(detail.structure, undefined, { supercell });
+      viewer.applySettings({ unitCell: true, bonds: true, atoms: true });
+      viewer.exportPNG(); // which draws it in that style
     } catch (error) {
       $("viewer").textContent = `The 3D view needs WebGL: ${error.message}`;
     }

@@ -25,7 +25,6 @@ from lonsdale.molecular.rigid import packing_of
 from lonsdale.units import BOHR
 
 ENERGIES = ("lattice", "ewald", "mbd", "dft", "dft+mbd")
-_VACUUM = 12.0  # Å around a molecule
 # Labels of another level of theory, which would pass for DFT's.
 _OUTDATED = ("virial", "energy", "free_energy", "stress", "force", "forces")
 _UNBOUND = "%s is not bound (%+.0f kJ/mol): its molecules are too close, or a hydrogen is misplaced"
@@ -50,7 +49,7 @@ class Labeller:
         """A copy. The cheap energies come first, since they find most of what can be wrong."""
         if not atoms.pbc.all() and energies != {"mbd"}:
             raise LonsdaleError("it has no cell, and only mbd takes a molecule")
-        result, crystal = atoms.copy(), Crystal.in_vacuum(atoms, _VACUUM)
+        result, crystal = atoms.copy(), Crystal.in_vacuum(atoms)
         result.calc = atoms.calc
         if energies & {"lattice", "ewald"}:
             found = self._lattice(crystal, energies)

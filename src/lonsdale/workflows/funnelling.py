@@ -82,11 +82,10 @@ def funnel(
             raise LonsdaleError("the structures differ in composition, so their energies do not compare")
         for serial, atoms in enumerate(ranked):
             atoms.info["model_rank"] = serial + 1
-            if truth and isinstance(
-                fault := explaining(lambda one: number_of(one, truth))(atoms), LonsdaleError
-            ):
-                raise LonsdaleError(f"--truth: {fault}")
-        truths = {atoms.info["model_rank"]: number_of(atoms, truth) for atoms in ranked} if truth else {}
+        known = Batch(map(explaining(lambda atoms: number_of(atoms, truth)), ranked) if truth else ())
+        truths = dict(enumerate(known, 1))
+        if known.faults:
+            raise LonsdaleError(f"--truth: {known.faults[0]}")
         rankings = {"model": ranked}
         for name in names:
             (energy, cost), chosen = _STAGES[name], ranked[: count_in(top, len(ranked))]

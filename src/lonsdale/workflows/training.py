@@ -28,7 +28,6 @@ from lonsdale.workflows.converting import labelled
 from lonsdale.workflows.targets import keys_of, number_of, value_of, with_molecules
 
 FEWEST_ROWS, MOST_ROWS, MOST_FOLDS = 10, 200_000, 100
-_VACUUM = 10.0  # Å around a molecule
 _FAULTS_SHOWN = 5
 _LARGE, _LARGE_FITS = 5000, 2  # each fit to so many rows takes about a gigabyte, so few run at once
 
@@ -104,7 +103,7 @@ def train(
         return [number_of(atoms, name) for name in names], str(value_of(atoms, group)) if group else id(atoms)
 
     def example(atoms: Atoms) -> _Example:
-        (values, family), crystal = answers(atoms), Crystal.in_vacuum(atoms, _VACUUM)
+        (values, family), crystal = answers(atoms), Crystal.in_vacuum(atoms)
         described = model.describe(atoms)
         return _Example(atoms.info["id"], described, values, family, geometric_identity(crystal), crystal)
 

@@ -39,7 +39,7 @@ class Batch(NamedTuple):
     energies: Tensor  # (f,) eV
     forces: Tensor  # (a, 3) eV/Å
     virials: Tensor  # (f, 3, 3) eV
-    has_virial: Tensor  # (f,)
+    stress_weights: Tensor  # (f,)
 
     def on_sites(self, forces: Tensor) -> Tensor:
         """(a, 3) to (s, 3)"""
@@ -129,5 +129,5 @@ def _batch(group: list[_Reduced], elements: Sequence[int], cutoffs: tuple[float,
         energies=singles([frame.energy for frame in frames]),
         forces=singles(np.concatenate([frame.forces for frame in frames])),
         virials=singles([np.zeros((3, 3)) if f.virial is None else f.virial for f in frames]),
-        has_virial=singles([frame.virial is not None for frame in frames]),
+        stress_weights=singles([(frame.virial is not None) * frame.stress_weight for frame in frames]),
     )

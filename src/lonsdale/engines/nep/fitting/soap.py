@@ -49,6 +49,8 @@ class _State:
     def refresh(self) -> None:
         """Take new eigenbases, and carry the second moments over to them."""
         old = self.bases
-        self.bases = [torch.linalg.eigh(matrix.double())[1].float() for matrix in self.covariances]
+        self.bases = [
+            torch.linalg.eigh(matrix.double())[1].float().contiguous() for matrix in self.covariances
+        ]
         left, right = ((new.mT @ before).square() for new, before in zip(self.bases, old, strict=True))
         self.square = left @ self.square @ right.mT

@@ -24,7 +24,7 @@ from lonsdale.io.files import replacing
 
 _PEAK_RATE, _RESTART_RATE = 0.004, 0.0015
 _ENERGY_WEIGHT, _VIRIAL_WEIGHT = 3.0, 0.7  # per eV/atom, beside forces in eV/Å
-_KEPT_BYTES = 1.5e9  # of geometry, which is otherwise computed at every step
+_KEPT_BYTES = 2e9  # of geometry, which is otherwise computed at every step
 _CHECKPOINT_SECONDS = 20.0
 _DIVERGED = "the fit diverged, and no potential was written; check the labels"
 
@@ -115,7 +115,9 @@ def loss_of(network: Network, batch: Batch, geometry: Geometry) -> Tensor:
     force = _length(batch.on_sites(forces - batch.forces), 0.1) / (
         1 + batch.forces[batch.atoms].norm(dim=1) / 10
     )
-    of_frames = _ENERGY_WEIGHT * batch.energy_weights * energy + _VIRIAL_WEIGHT * batch.has_virial * virial
+    of_frames = (
+        _ENERGY_WEIGHT * batch.energy_weights * energy + _VIRIAL_WEIGHT * batch.stress_weights * virial
+    )
     return (batch.weights * of_frames).mean() + (batch.weights[batch.frames] * force).mean()
 
 
