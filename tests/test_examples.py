@@ -45,3 +45,8 @@ def test_from_cifs_to_a_ranking(tmp_path):
     pytest.importorskip("tblite")
     text = printed("screening.py", tmp_path)
     assert numbers(text, "  model")[0] < numbers(text, "  mean")[0] and (tmp_path / "best.extxyz").exists()
+
+
+def test_three_stiff_carbons_outside_the_catalogue(tmp_path):
+    rows = [line.split() for line in printed("stiff_carbons.py", tmp_path, "--no-dft").splitlines()[1:]]
+    assert len(rows) == 3 and all(float(row[-2]) > 800 for row in rows)

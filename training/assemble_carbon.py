@@ -105,7 +105,7 @@ def stackings(labelled: list[Frame]) -> Iterator[Frame]:
 def rg2(data: Path) -> Iterator[Frame]:
     for atoms in lonsdale.read(data / "rg2_moduli.extxyz.gz"):
         crystal = with_reduced_cell(standardize(Crystal.from_atoms(atoms)).primitive()[0])
-        yield Frame(crystal, 0.0, 0 * crystal.fractional, np.zeros((3, 3)), 0.25, 0.0)
+        yield Frame(crystal, 0.0, 0 * crystal.fractional, np.zeros((3, 3)), 0.6, 0.0)
 
 
 def carbon24(data: Path, diamond_volume: float, diamond_energy: float) -> Iterator[Frame]:
@@ -160,8 +160,9 @@ def main() -> None:
             4,
         ),
         "diamond": ([f._replace(stress_weight=4.0) for f in own(diamonds, 3.0, 3.0)], 3),
+        "t-carbon": (own(corrected(frames_in(HERE / "pbe/t-carbon.extxyz")), 2.0, 2.0), 3),
         "graphite": (own(list(stackings(stacks)), 1.5, 15.0), 3),
-        "rg2": (list(rg2(args.data)), 1),
+        "rg2": (list(rg2(args.data)), 2),
         "carbon24": (list(carbon24(args.data, volume, energy_at(volume) - zero)), 1),
         "distilled": (list(distilled(HERE / "work")), 1),
     }

@@ -1,6 +1,7 @@
 """Label the frames that are not drawn at random: python training/label_anchors.py
 
 - pbe/diamond.extxyz and pbe/graphite.extxyz, since every result is read against these two;
+- pbe/t-carbon.extxyz;
 - calibration/*.extxyz, the same frames at the quick and the converged settings.
 """
 
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import ase.io
 import numpy as np
+from ase.spacegroup import crystal as from_wyckoff
 from distil_carbon import DIAMOND, shaken
 from quick_pbe import WORK, QuickPbe
 from wave_vectors import wave_vectors
@@ -42,6 +44,14 @@ def sheets(spacing: float, slide: float, side: float = 2.467) -> Crystal:
     return Crystal.of(lattice, [sheet, sheet + np.array([slide / 3, 2 * slide / 3, 0.5])], [6] * 4)
 
 
+def tetrahedra() -> list[Crystal]:
+    """T-carbon, since few drawn frames have three-membered rings."""
+    atoms = from_wyckoff("C", [3 * [0.0706]], spacegroup=227, cellpar=7.52, primitive_cell=True)
+    crystal, rng = Crystal.from_atoms(atoms), np.random.default_rng(0)
+    strains = [size * shape for size in (-0.025, 0.025) for shape in (np.eye(3) / 2, np.diag([1, 0, 0]), 1 - np.eye(3))]
+    return [crystal, *map(crystal.strained, strains), shaken(crystal, rng, 0.03), shaken(crystal, rng, 0.05)]
+
+
 def write(path: Path, frames: list[Frame]) -> None:
     ase.io.write(path, [frame.to_atoms(id=f"{path.stem}-{serial}") for serial, frame in enumerate(frames)])
 
@@ -53,6 +63,7 @@ def main() -> None:
         return quick.label(crystal, wave_vectors(crystal.lattice, 18.0))
 
     write(HERE / "pbe/diamond.extxyz", list(map(finely, diamonds())))
+    write(HERE / "pbe/t-carbon.extxyz", list(map(quick.label, tetrahedra())))
     # One mesh for all, so that its error drops out of the differences.
     stacks = [sheets(spacing, slide) for slide in (1, 0) for spacing in SPACINGS]
     write(HERE / "pbe/graphite.extxyz", [quick.label(stack, np.array([11.0, 11, 3])) for stack in stacks])

@@ -25,7 +25,8 @@ from lonsdale.properties.harmonic import UNIT_STRAINS, VOIGT, harmonic_response
 from lonsdale.properties.moduli import hill_moduli
 from lonsdale.units import GPA
 
-_STRAIN, _WEIGHT, _STRESS_WEIGHT = 0.035, 0.2, 15.0
+_STRAIN = 0.035
+_WEIGHT, _STRESS_WEIGHT = 0.01, 300.0  # the forces are only the potential's own, and must not hold it back
 _UNIFORM = np.outer([1, 1, 1, 0, 0, 0], [1, 1, 1, 0, 0, 0])
 
 

@@ -145,7 +145,7 @@ def _interpret(entries: _Entries) -> Input:
     symbols = [word.capitalize() for word in entries.words("NameOfAtoms")]
     if not symbols or len(set(symbols)) < len(symbols) or not all(map(atomic_numbers.get, symbols)):
         raise LonsdaleError(
-            f"NameOfAtoms must name each element once, not {' '.join(symbols)[:60] or 'be missing'}"
+            f"NameOfAtoms must name each element once; it is {' '.join(symbols)[:60] or 'missing'}"
         )
     numbers, count = [atomic_numbers[symbol] for symbol in symbols], len(symbols)
     for key, implied in ("NumberOfSpecies", [count]), ("AtomicNumber", numbers):

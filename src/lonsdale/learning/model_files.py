@@ -23,7 +23,6 @@ from lonsdale.learning.model import Model
 from lonsdale.learning.reduction import LSI, PearsonSelection
 
 FORMAT_VERSION = 1
-CARBON_MODULI = Path(__file__).with_name("carbon_moduli.model")
 MAX_BYTES = 4 << 30  # unpacked
 _PARTS = (SFCM, LocalEnvironments, VoronoiStatistics, LSI, PearsonSelection)
 _CLASSES = {

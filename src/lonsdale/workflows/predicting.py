@@ -17,8 +17,9 @@ from lonsdale.io.reading import Sources, as_list, read_each
 from lonsdale.io.table_writing import format_csv
 from lonsdale.io.writing import write
 from lonsdale.jobs.workers import Workers
+from lonsdale.learning.carbon import TARGETS, CarbonModuli, carbon_moduli
 from lonsdale.learning.model import Model
-from lonsdale.learning.model_files import CARBON_MODULI, load_model
+from lonsdale.learning.model_files import load_model
 from lonsdale.properties.references import fractions_of
 from lonsdale.workflows.batches import Batch, explaining
 from lonsdale.workflows.targets import with_molecules
@@ -61,7 +62,7 @@ def predict(
         ):
             raise LonsdaleError(f"--out {out}: the table is CSV; end the name in .csv")
     with Workers(workers) as pool:
-        batch, answers = _predictions(files, _opened(model), model is None, pool, progress)
+        batch, answers = _predictions(files, _opened(model), pool, progress)
         rows = [{"id": atoms.info["id"]} | values for atoms, values in answers]
     if out is not None and rows:
         write_text(Path(out), format_csv(list(rows[0]), rows))
@@ -89,18 +90,19 @@ def screen(
         raise LonsdaleError("give --lowest or --highest, to say which end is best")
     count_in(top, 1)  # refuses a bad one before any work
     opened = _opened(model)
-    names = [name for name in opened.targets_ if target is None or name.lower() == target.strip().lower()]
+    targets = opened.targets_ if isinstance(opened, Model) else TARGETS
+    names = [name for name in targets if target is None or name.lower() == target.strip().lower()]
     if len(names) != 1:
-        raise LonsdaleError(f"give --target, as one of the model's: {', '.join(opened.targets_)}")
+        raise LonsdaleError(f"give --target, as one of the model's: {', '.join(targets)}")
     files = as_list(files)
     if out is not None:
         refuse_to_lose(Path(out), *files, model)
         refuse_to_overwrite(Path(out), overwrite)
 
     with Workers(workers) as pool:
-        batch, answers = _predictions(files, opened, model is None, pool, progress)
+        batch, answers = _predictions(files, opened, pool, progress)
         found = list(answers)
-    per_atom = opened.extents_[opened.targets_.index(names[0])] == "cell"
+    per_atom = isinstance(opened, Model) and opened.extents_[targets.index(names[0])] == "cell"
     if per_atom and len({fractions_of(atoms.numbers).tobytes() for atoms, _ in found}) > 1:
         per_atom = False
         _LOG.warning("%s is a total and the compositions differ, so this ranks mostly by size", names[0])
@@ -130,25 +132,24 @@ def count_in(top: str | int, total: int) -> int:
     raise LonsdaleError(f"--top {top}: give a share such as 15%, or a count such as 20")
 
 
-def _opened(model: ModelSource | None) -> Model:
-    return model if isinstance(model, Model) else load_model(CARBON_MODULI if model is None else model)
+def _opened(model: ModelSource | None) -> Model | CarbonModuli:
+    if model is None:
+        return carbon_moduli()
+    return model if isinstance(model, Model) else load_model(model)
 
 
 def _predictions(
-    files: Sources, model: Model, is_built_in: bool, pool: Workers, progress: Callable[[int], None]
+    files: Sources, model: Model | CarbonModuli, pool: Workers, progress: Callable[[int], None]
 ) -> tuple[Batch[Any], Iterator[tuple[Atoms, dict[str, float]]]]:
     def described(atoms: Atoms) -> tuple[Atoms, Any]:
-        if is_built_in and (atoms.numbers != 6).any():
-            raise LonsdaleError(
-                "the built-in model covers carbon only; give --model FILE from `lonsdale train`"
-            )
         return atoms, model.describe(atoms)
 
     def answers() -> Iterator[tuple[Atoms, dict[str, float]]]:
-        stream, doubtful = iter(batch), list(compress(model.targets_, model.guessed_))
+        stream, learnt = iter(batch), model if isinstance(model, Model) else model.model
+        doubtful = list(compress(learnt.targets_, learnt.guessed_))
         while chunk := list(islice(stream, _CHUNK)):
             structures, rows = zip(*chunk, strict=True)
-            if doubtful and any(len(atoms) not in model.cell_sizes_ for atoms in structures):
+            if doubtful and any(len(atoms) not in learnt.cell_sizes_ for atoms in structures):
                 _LOG.warning(_NEW_SIZE, ", ".join(doubtful))
                 doubtful = []
             yield from zip(structures, model.answers(rows), strict=True)

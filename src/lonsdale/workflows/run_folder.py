@@ -2,11 +2,13 @@
 
 import json
 from collections import Counter
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from ase import Atoms
+from threadpoolctl import threadpool_limits
 
 from lonsdale.crystal.identity import Identity
 from lonsdale.crystal.known import Catalogue
@@ -27,7 +29,7 @@ from lonsdale.properties.hull import UNKNOWN, Hull
 from lonsdale.reporting.explorer import Detail
 from lonsdale.reporting.search_page import search_page
 
-STORE = "search.db"
+STORE, BUILT_IN = "search.db", "built-in carbon"
 VIEWS = ("results.csv", "structures.extxyz", "suspect.extxyz", "summary.json", "report.html", "best")
 _BEST = 20  # structures written as CIF
 _DECIMALS = {
@@ -122,6 +124,20 @@ def _ranked(
     return [ranked[place] for place in sorted(range(len(ranked)), key=costs.__getitem__)]
 
 
+def _with_carbon_moduli(findings: dict[int, Finding]) -> dict[int, Finding]:
+    """Those of `predict` take the place of the tensor's, which steered the search."""
+    from lonsdale.learning.carbon import carbon_moduli  # scikit-learn takes long to import
+
+    predictor, stream, answers = carbon_moduli(), iter(findings.values()), []
+    with threadpool_limits(1, "blas"):  # more threads would change the rounding
+        while chunk := list(islice(stream, 500)):
+            answers += predictor.answers(predictor.describe(f.crystal.to_atoms(), f.elastic) for f in chunk)
+    return {
+        candidate: finding._replace(properties=finding.properties | moduli)
+        for (candidate, finding), moduli in zip(findings.items(), answers, strict=True)
+    }
+
+
 def _tabulate(store: Store, entries: list[Entry]) -> tuple[Ranked, dict[str, Any]]:
     """With the summary."""
     settings = Settings.from_json(store.get("settings"))
@@ -136,6 +152,8 @@ def _tabulate(store: Store, entries: list[Entry]) -> tuple[Ranked, dict[str, Any
 
     inside = [entry for entry in found if is_inside(entry.outcome)]
     findings = distinct_findings(inside)
+    if store.get("potential") == BUILT_IN and settings.pressure_GPa == 0 and findings:
+        findings = _with_carbon_moduli(findings)
     catalogue = Catalogue((name, Identity.from_json(*fields)) for name, fields in store.get("known") or ())
     ranked = _ranked(findings, settings, space, hull, catalogue)
 

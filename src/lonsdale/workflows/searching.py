@@ -33,7 +33,7 @@ from lonsdale.optimizer.symmetric import standard_within_limits
 from lonsdale.workflows.batches import Batch, explaining
 from lonsdale.workflows.converting import read
 from lonsdale.workflows.engines import choose_engine, fingerprint
-from lonsdale.workflows.run_folder import STORE, VIEWS, Run, results_in, write_views
+from lonsdale.workflows.run_folder import BUILT_IN, STORE, VIEWS, Run, results_in, write_views
 from lonsdale.workflows.search_options import DEFAULT_GENERATIONS, Budget, Defaults, objectives_in
 
 
@@ -100,9 +100,7 @@ def search(
                 _refuse_changes(folder, Settings.from_json(stored), Settings.from_json(settings.to_json()))
             checkpoint = Checkpoint(**store.get("checkpoint") or {})
             budget = _budget(store, checkpoint, budget, defaults.generations)
-            name = (
-                None if calculator is not None else Path(potential).name if potential else "built-in carbon"
-            )
+            name = None if calculator is not None else Path(potential).name if potential else BUILT_IN
             state = {"settings": settings.to_json(), "potential": name, "budget": budget}
             store.commit(
                 state | {"checkpoint": checkpoint._asdict()} | ({} if named is None else {"known": named})
