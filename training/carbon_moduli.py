@@ -2,7 +2,7 @@
 
     python training/carbon_moduli.py rg2_moduli.extxyz.gz [moduli_baseline.py's folder]
 
-The model sees each crystal at DFT's geometry and at the potential's, since it is asked about both.
+It is tested at DFT's geometries, as `predict` meets them, and at the potential's, as a search does.
 """
 
 import sys
@@ -15,7 +15,6 @@ from assemble_carbon import is_tested
 
 import lonsdale
 from lonsdale.crystal.cell import Crystal
-from lonsdale.crystal.identity import identify
 from lonsdale.engines.nep.engine import NepEngine
 from lonsdale.learning import Model
 from lonsdale.learning.carbon import MODEL_PATH, TARGETS, CarbonModuli
@@ -30,13 +29,7 @@ def relaxed(atoms: Atoms) -> Atoms:
 
 
 def trained(pairs: list[tuple[Atoms, Atoms]]) -> Model:
-    def net(atoms: Atoms) -> str:
-        return identify(Crystal.from_atoms(atoms)).family
-
-    # One of each net is enough at the potential's geometry.
-    crystals = [given for given, _ in pairs] + list(
-        {net(b): b for a, b in pairs if net(a) == net(b)}.values()
-    )
+    crystals = [given for given, _ in pairs]
     labels = [[atoms.info[key] for key in TARGETS[:2]] for atoms in crystals]
     return Model(targets=TARGETS[:2], extent="intensive").fit(
         crystals, labels, [a.info["net"] for a in crystals]

@@ -155,13 +155,13 @@ def frames(teachers: Teachers, relaxer: NepEngine, candidates: int, seed: int) -
                 yield unless_held_out(shaken(end, rng, 0.12 * rng.random() ** 1.5))
 
 
-def anchors(teachers: Teachers, count: int, weight: float, seed: int) -> Iterator[Frame | None]:
+def anchors(teachers: Teachers, count: int, seed: int) -> Iterator[Frame | None]:
     """Every result is read against diamond's stiffness and graphite's energy."""
     rng = np.random.default_rng([seed, 1])
     for _ in range(count):
         for crystal, amount in (DIAMOND, 0.06), (stacking(rng), 0.02), (stacking(rng), 0.0):
             frame = teachers.label(shaken(crystal, rng, amount * rng.random()))
-            yield frame and frame._replace(weight=3.0 if crystal is DIAMOND else weight)
+            yield frame and frame._replace(weight=3.0)
 
 
 def main() -> None:
@@ -172,13 +172,12 @@ def main() -> None:
     parser.add_argument(
         "--anchors", type=int, default=400, help="frames of diamond; twice as many of graphite"
     )
-    parser.add_argument("--graphite-weight", type=float, default=3.0)
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     teachers = Teachers(args.teacher, args.second)
     relaxer = NepEngine(args.student) if args.student else teachers.first
     drawn = frames(teachers, relaxer, args.candidates, args.seed)
-    fixed = anchors(teachers, args.anchors, args.graphite_weight, args.seed)
+    fixed = anchors(teachers, args.anchors, args.seed)
     kept = [frame.to_atoms() for frame in (*drawn, *fixed) if frame]
     ase.io.write(args.out, kept)
     print(f"{len(kept)} frames, {sum(map(len, kept))} atoms")

@@ -48,7 +48,11 @@ def tetrahedra() -> list[Crystal]:
     """T-carbon, since few drawn frames have three-membered rings."""
     atoms = from_wyckoff("C", [3 * [0.0706]], spacegroup=227, cellpar=7.52, primitive_cell=True)
     crystal, rng = Crystal.from_atoms(atoms), np.random.default_rng(0)
-    strains = [size * shape for size in (-0.025, 0.025) for shape in (np.eye(3) / 2, np.diag([1, 0, 0]), 1 - np.eye(3))]
+    strains = [
+        size * shape
+        for size in (-0.025, 0.025)
+        for shape in (np.eye(3) / 2, np.diag([1, 0, 0]), 1 - np.eye(3))
+    ]
     return [crystal, *map(crystal.strained, strains), shaken(crystal, rng, 0.03), shaken(crystal, rng, 0.05)]
 
 
