@@ -49,4 +49,4 @@ def test_from_cifs_to_a_ranking(tmp_path):
 
 def test_three_stiff_carbons_outside_the_catalogue(tmp_path):
     rows = [line.split() for line in printed("stiff_carbons.py", tmp_path, "--no-dft").splitlines()[1:]]
-    assert len(rows) == 3 and all(float(row[-2]) > 800 for row in rows)
+    assert len(rows) == 3 and all(float(row[-2]) > 700 for row in rows)

@@ -89,8 +89,8 @@ def stackings(labelled: list[Frame]) -> Iterator[Frame]:
         spacings, energies - depths * reach**1.5, slopes + depths * 1.5 * reach**0.5 / 1.3
     )
     in_plane = CubicSpline(spacings, [frame.virial[0, 0] for frame in labelled[: len(spacings)]])
-    for spacing in [*np.linspace(2.6, 4.7, 22), *rng.uniform(3.3, 4.1, 26)]:
-        slide = rng.choice([1, 1, 0, rng.uniform(0.6, 1.4), rng.uniform(0, 1.5)])
+    for spacing in [*np.linspace(2.6, 4.7, 22), *rng.uniform(3.4, 4.4, 34)]:
+        slide = rng.choice([1, 1, 0, 0, rng.uniform(0.6, 1.4), rng.uniform(0, 1.5)])
         phases = 2 * np.pi / 3 * np.array([1, 1, 2])  # for each of the three shortest reciprocal vectors
         eclipse = (1.5 + np.cos(phases * slide).sum()) / 4.5
         mix, forces = np.array([1 - eclipse, eclipse]), np.zeros((4, 3))
@@ -105,7 +105,7 @@ def stackings(labelled: list[Frame]) -> Iterator[Frame]:
 def rg2(data: Path) -> Iterator[Frame]:
     for atoms in lonsdale.read(data / "rg2_moduli.extxyz.gz"):
         crystal = with_reduced_cell(standardize(Crystal.from_atoms(atoms)).primitive()[0])
-        yield Frame(crystal, 0.0, 0 * crystal.fractional, np.zeros((3, 3)), 0.6, 0.0)
+        yield Frame(crystal, 0.0, 0 * crystal.fractional, np.zeros((3, 3)), 0.4, 0.0)
 
 
 def carbon24(data: Path, diamond_volume: float, diamond_energy: float) -> Iterator[Frame]:
@@ -161,8 +161,8 @@ def main() -> None:
         ),
         "diamond": ([f._replace(stress_weight=4.0) for f in own(diamonds, 3.0, 3.0)], 3),
         "t-carbon": (own(corrected(frames_in(HERE / "pbe/t-carbon.extxyz")), 2.0, 2.0), 3),
-        "graphite": (own(list(stackings(stacks)), 1.5, 15.0), 3),
-        "rg2": (list(rg2(args.data)), 2),
+        "graphite": (own(list(stackings(stacks)), 1.5, 50.0), 3),
+        "rg2": (list(rg2(args.data)), 1),
         "carbon24": (list(carbon24(args.data, volume, energy_at(volume) - zero)), 1),
         "distilled": (list(distilled(HERE / "work")), 1),
     }

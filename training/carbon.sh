@@ -32,7 +32,7 @@ stage() {
 stage student2 small 1 --start "$work/student2.txt" --neurons 96 --steps 20000
 # A larger network begins afresh. The small one labels more frames for it, which keep it smooth at first.
 [ -f "$work/smoothing.extxyz" ] || python "$here/smoothing_frames.py" "$work"/{round2.extxyz,small.txt,smoothing.extxyz}
-stage small large0 2 "$work/smoothing.extxyz" --channels 12 --degree 5 --neurons 96 --angular-cutoff 3.5 --steps 24000
+stage small large0 2 "$work/smoothing.extxyz" --degree 6 --neurons 112 --angular-cutoff 3.5 --steps 24000
 for round in 1 2 3; do
   stage large$((round - 1)) large$round $((round + 2)) --start "$work/large$((round - 1)).txt" --steps 18000
 done

@@ -142,7 +142,7 @@ def test_structures_that_cannot_be_evaluated(atoms, words):
         (lambda text: text[:-6], "truncated"),
         (lambda text: text + "1.0\n", "damaged"),
         (lambda text: text.replace("1 C", "1 Xx"), "unknown element Xx"),
-        (lambda text: text.replace("l_max 4 2 1", "l_max 4 2 1 1"), "does not support"),
+        (lambda text: text.replace(" 2 1\nANN", " 2 1 1\nANN"), "does not support"),
         (lambda text: text[:-16] + "nan\n", "not finite"),
     ],
 )

@@ -27,7 +27,7 @@ def test_the_tensor_is_that_of_straining_and_relaxing_the_ions(carbon, atoms, pr
         BFGS(strained, logfile=None).run(fmax=1e-4)
         return strained.get_stress() / GPA
 
-    expected = np.array([(stress(0.003 * unit) - stress(-0.003 * unit)) / 0.006 for unit in UNIT_STRAINS])
+    expected = np.array([(stress(0.002 * unit) - stress(-0.002 * unit)) / 0.004 for unit in UNIT_STRAINS])
     assert harmonic_response(carbon, crystal, symmetry).elastic == pytest.approx(expected, abs=1.5)
 
 

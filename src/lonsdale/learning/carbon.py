@@ -31,7 +31,7 @@ _MOST_ATOMS = 300  # in the primitive cell; the tensor's cost grows with their s
 # The tensor's usual error: GPa, plus a share of the modulus for sp³ nets and for the rest.
 _FLOOR, _SP3_SHARE, _OTHER_SHARE = 5.0, 0.02, 0.06
 _AT_HOME = 35.0  # GPa: a model that is surer than this is believed when the two disagree
-_WIDENING, _CORRELATION = 1.2, 0.4  # the two sources' errors are not independent, nor are those of B and G
+_WIDENING, _CORRELATION = 1.45, 0.4  # the two sources' errors are not independent, nor are those of B and G
 
 
 class Described(NamedTuple):

@@ -37,8 +37,7 @@ if TYPE_CHECKING:
     from lonsdale.engines.nep.fitting.training import Plan
 
 _FEWEST_FRAMES = 10
-_SIZES = {"channels": (1, 16), "degree": (2, 8), "neurons": (1, 119)}
-_MOST_ANGULAR, _MOST_DESCRIPTORS = 90, 103  # GPUMD's arrays hold no more, nor more than 120 neurons
+_SIZES = {"channels": (1, 9), "degree": (2, 8), "neurons": (1, 119)}  # GPUMD's readers take no more
 _PROBED, _PROBE_STEPS = 1000, 400
 _LEVEL_KEYS = ("functional", "xc", "level", "level_of_theory", "dft_level")
 
@@ -151,9 +150,6 @@ def _shape(earlier: NepModel | None, *options: Any) -> "Shape":
     for (name, (low, high)), size in zip(_SIZES.items(), sizes, strict=True):
         if not low <= size <= high:
             raise LonsdaleError(f"--{name} {size}: give a number from {low} to {high}")
-    most = min(_MOST_ANGULAR // (sizes[1] + 2), _MOST_DESCRIPTORS // (sizes[1] + 3))
-    if sizes[0] > most:
-        raise LonsdaleError(f"--channels {sizes[0]}: with --degree {sizes[1]}, GPUMD reads at most {most}")
     return Shape((radial, angular), *sizes)
 
 
