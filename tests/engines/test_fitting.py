@@ -199,3 +199,12 @@ def test_a_fit_goes_on_from_an_earlier_one(tmp_path):
         lonsdale.fit_potential(
             frames, tmp_path / "other.txt", steps=1, neurons=5, start=tmp_path / "first.txt"
         )
+
+
+def test_reversed_forces_and_a_stray_energy_are_pointed_out(tmp_path, caplog):
+    frames = [alloy(seed) for seed in range(40)]
+    for atoms in frames:
+        atoms.calc.results["forces"] *= -1
+    relabelled(frames[3], energy=8).info["id"] = "stray"
+    lonsdale.fit_potential(frames, tmp_path / "nep.txt", steps=200, neurons=8, check=False)
+    assert "stray: the fit misses" in caplog.text and "worse than a constant" in caplog.text

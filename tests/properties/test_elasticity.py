@@ -28,6 +28,7 @@ def test_the_tensor_is_that_of_straining_and_relaxing_the_ions(carbon, atoms, pr
         return strained.get_stress() / GPA
 
     expected = np.array([(stress(0.002 * unit) - stress(-0.002 * unit)) / 0.004 for unit in UNIT_STRAINS])
+    expected = (expected + expected.T) / 2  # as the true tensor is; finite steps leave it a little off
     assert harmonic_response(carbon, crystal, symmetry).elastic == pytest.approx(expected, abs=1.5)
 
 

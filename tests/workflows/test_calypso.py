@@ -62,6 +62,8 @@ def test_files_as_people_save_them(text, encoding, tmp_path):
         ("2D = F", "2D = T", "2D = T asks for layers"),
         ("2D = F", "Ialgo = 3", "bee colony"),
         ("2D = F", "SpeSpaceGroup = 230 230", "no space group from 230 to 230 can hold"),
+        ("2D = F", "VCS = T", "did you mean VSC"),
+        ("NumberOfFormula", "NumberOfFormulas", "did you mean NumberOfFormula"),
         ("@End", "", "has no @End"),
         ("1.5 1.8", "", "DistanceOfIon must be 4 numbers"),
         ("Ti O", "Ti Qq", "NameOfAtoms"),
@@ -75,6 +77,12 @@ def test_files_as_people_save_them(text, encoding, tmp_path):
 def test_faults_are_named(old, new, words, tmp_path):
     with pytest.raises(LonsdaleError, match=words):
         settings(tmp_path, PLAIN.replace(old, new))
+
+
+def test_a_key_given_twice_is_pointed_out(tmp_path, caplog):
+    assert (
+        settings(tmp_path, PLAIN + "PSTRESS = 500")["pressure_GPa"] == 50 and "PSTRESS twice" in caplog.text
+    )
 
 
 def test_a_file_runs_and_resumes(tmp_path):

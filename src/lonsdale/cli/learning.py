@@ -126,6 +126,10 @@ def predict(
     with progress_bar("Predicting") as show:
         rows = lonsdale.predict(**chosen, progress=lambda done: show(None, f"{done} structures"))
     say(f"Wrote {len(rows)} rows to {out}")
+    if model is None:
+        say("These are for PBE at 0 GPa, and assume relaxed structures; for others, use `lonsdale verify`.")
+        if n_far := sum(row["youngs_modulus_GPa_std"] > 0.3 * row["youngs_modulus_GPa"] for row in rows):
+            say(f"{n_far} are far from the training data: see the _std columns.")
 
 
 def screen(

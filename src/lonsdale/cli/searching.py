@@ -81,10 +81,14 @@ def search(
     if run.structures:
         print(_table([best.info for best in run.structures[:10]], summary))
     say(
-        f"{summary['distinct']} distinct stable structures from {summary['candidates']} candidates "
+        f"{summary['distinct']} distinct local minima from {summary['candidates']} candidates "
         f"in {summary['seconds']:.1f} s, with seed {summary['settings']['seed']}: "
         f"{run.folder / 'results.csv'}"
     )
+    if run.structures:
+        say(f"The moduli are {summary['settings']['moduli']}.")
+        if "-" in summary["settings"]["formula"] and "formation_eV_atom" not in run.structures[0].info:
+            say("The hull lacks a pure end, so a phase on it may still decompose.")
     if holes := summary["dropped"]["hole"]:
         say(f"{holes} set aside as holes of the potential: {run.folder / 'suspect.extxyz'}")
     if not run.structures:

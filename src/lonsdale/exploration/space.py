@@ -131,6 +131,11 @@ def _amounts(sizes: Ints, atoms: tuple[int, int], ranges: Sequence[Sequence[int]
         added = fewest + np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
         amounts = np.column_stack([np.repeat(amounts, counts, axis=0), added])
     if not len(amounts := amounts[amounts @ sizes >= atoms[0]]):
+        if (least := np.array(ranges)[:, 0] @ sizes) > atoms[1] or (
+            most := np.array(ranges)[:, 1] @ sizes
+        ) < atoms[0]:
+            bound = f"at least {least}" if least > atoms[1] else f"at most {most}"
+            raise LonsdaleError(f"--atoms {atoms[0]}-{atoms[1]}: @CtrlRange allows {bound}")
         units = " and ".join(map(str, sizes))
         raise LonsdaleError(
             f"--atoms {atoms[0]}-{atoms[1]} holds no whole number of formula units of {units} atoms"

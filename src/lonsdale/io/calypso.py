@@ -1,6 +1,8 @@
 """CALYPSO's input.dat, for searches of bulk crystals."""
 
+import logging
 import re
+from difflib import get_close_matches
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +13,7 @@ from lonsdale.arrays import Floats
 from lonsdale.errors import LonsdaleError
 from lonsdale.io.text import open_text
 
+_LOG = logging.getLogger("lonsdale")
 _MOST_CHARACTERS = 10**6
 _OTHER_MODES = {
     "cluster": "clusters",
@@ -54,6 +57,8 @@ class _Entries:
     def __init__(self, text: str) -> None:
         self.unread: dict[str, str] = {}
         self._rows: dict[str, list[list[str]]] = {}
+        self._replaced: dict[str, list[list[str]]] = {}
+        self.asked: list[str] = []
         block = None
         for number, line in enumerate(text.splitlines(), 1):
             if not (line := line.partition("#")[0].strip()):
@@ -77,12 +82,29 @@ class _Entries:
             raise LonsdaleError(f"@{block} has no @End")
 
     def _start(self, key: str) -> str:
+        if key.lower() in self._rows:
+            self._replaced[key.lower()] = self._rows[key.lower()]
         self.unread[key.lower()], self._rows[key.lower()] = key, []
         return key
 
     def words(self, key: str) -> list[str]:
-        self.unread.pop(key.lower(), None)
-        return [word for row in self._rows.get(key.lower(), []) for word in row]
+        rows, is_first = self._rows.get(key.lower(), []), self.unread.pop(key.lower(), None)
+        self.asked.append(key)
+        if is_first and self._replaced.get(key.lower(), rows) != rows:
+            _LOG.warning(
+                "input.dat gives %s twice, and the last counts: %s", key, " ".join(rows[0] if rows else [])
+            )
+        return [word for row in rows for word in row]
+
+    def refuse_misspellings(self) -> None:
+        """A key that is nearly one of those that were looked for, where that one is missing."""
+        missing = {key.lower(): key for key in self.asked if key.lower() not in self._rows}
+        for key, spelt in self.unread.items():
+            near = get_close_matches(key, missing, 1, 0.9) or [
+                name for name in missing if sorted(name) == sorted(key)
+            ]
+            if near:
+                raise LonsdaleError(f"there is no key {spelt}; did you mean {missing[near[0]]}?")
 
     def is_on(self, key: str) -> bool:
         letter = "".join(self.words(key)).lstrip(".")[:1].upper() or "F"
@@ -131,7 +153,9 @@ def read_input(path: Path) -> Input:
         with open_text(path) as stream:
             if len(text := stream.read(_MOST_CHARACTERS + 1)) > _MOST_CHARACTERS:
                 raise LonsdaleError("it is too long to be an input.dat")
-        return _interpret(_Entries(text))
+        result = _interpret(entries := _Entries(text))
+        entries.refuse_misspellings()
+        return result
     except OSError as error:
         raise LonsdaleError(f"{path}: {error.strerror or error}") from None
     except LonsdaleError as error:

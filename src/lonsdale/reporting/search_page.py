@@ -39,7 +39,7 @@ def search_page(
     }
     return page(
         f"Search for {settings.formula} at {settings.pressure_GPa:g} GPa",
-        f"<p>{summary['distinct']:,} stable structures from {summary['candidates']:,} candidates.</p>",
+        f"<p>{summary['distinct']:,} local minima from {summary['candidates']:,} candidates.</p>",
         explorer(list(rows[0]) if rows else [], rows, details, view),
         f"<h2>Progress</h2>{_progress(settings, rows, summary['candidates'])}" if rows else "",
         '<div class="columns">',

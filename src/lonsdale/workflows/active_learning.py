@@ -77,10 +77,12 @@ def learn_potential(
     require_torch("learn-potential")
     blocks, sizes, pressures = read_blocks(formula), atom_range(atoms), _pressures(pressure)
     spaces = [make_space(blocks, sizes, value) for value in pressures]
-    if not 8 <= frames <= 10_000 or min(rounds, steps) < 1 or seed < 0 or not 0 < tolerance < math.inf:
-        raise LonsdaleError(
-            "give 8 to 10,000 --frames, positive --rounds, --steps and --tolerance, and no negative --seed"
-        )
+    limits = {"frames": (frames, 8, 10**4), "rounds": (rounds, 1, 10**4), "steps": (steps, 1, 10**8)}
+    for name, (value, low, high) in (
+        limits | {"seed": (seed, 0, math.inf), "tolerance": (tolerance, 1e-4, 10)}
+    ).items():
+        if not low <= value <= high:
+            raise LonsdaleError(f"--{name} {value:g}: give a number from {low:g} to {high:g}")
     folder, options = Path(out), DftOptions(pw, pseudos, cutoff, k_spacing)
     options.refuse_unless(calculator is None, "Quantum ESPRESSO, not --calculator")
     dft = options.engine(folder / "dft", workers, lambda: None) if calculator is None else None

@@ -1,6 +1,7 @@
 """`fit-potential`: from labelled frames to a NEP4 file."""
 
 import hashlib
+import logging
 from collections.abc import Callable, Sequence
 from importlib.util import find_spec
 from itertools import compress
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
 
 _FEWEST_FRAMES = 10
 _SIZES = {"channels": (1, 9), "degree": (2, 8), "neurons": (1, 119)}  # GPUMD's readers take no more
+_LOG = logging.getLogger("lonsdale")
 _PROBED, _PROBE_STEPS = 1000, 400
 _LEVEL_KEYS = ("functional", "xc", "level", "level_of_theory", "dft_level")
 
@@ -131,6 +133,7 @@ def fit_potential(
         rows = {"potential": fit.errors, "element means": fit.baseline}
         write_text(Path(f"{out}.html"), potential_page(plain, guesses, rows, settings))
     checkpoint.unlink(missing_ok=True)
+    _warn_of_misfits(structures, residuals(engine, frames), fit)
     return fit
 
 
@@ -199,6 +202,19 @@ def _refuse_contradictions(structures: list[Atoms], frames: list[Frame], plan: "
         faults = [_named(structures, chosen, fault) for chosen, fault in found]
     if faults:
         raise LonsdaleError("\n".join(faults) + " (if the labels are right, add --no-check)")
+
+
+def _warn_of_misfits(structures: list[Atoms], misses: list[Frame], fit: Fit) -> None:
+    errors = np.array([abs(frame.energy) / len(frame.forces) * bool(frame.energy_weight) for frame in misses])
+    if (is_far := errors > max(1.0, 20 * float(np.median(errors)))).any():
+        _LOG.warning(
+            _named(structures, is_far, "the fit misses the energy by over 1 eV/atom; check the label")
+        )
+    if fit.errors.force_eV_A > fit.baseline.force_eV_A > 0.05 or fit.errors[0] > fit.baseline[0] > 0:
+        _LOG.warning(
+            "On the held-out frames this potential does worse than a constant. It needs more --steps "
+            "or frames, or the labels disagree: forces must be minus the gradient, in eV/Å"
+        )
 
 
 def _digest(frames: list[Frame], plan: "Plan") -> str:

@@ -31,6 +31,7 @@ from lonsdale.reporting.search_page import search_page
 
 STORE, BUILT_IN = "search.db", "built-in carbon"
 VIEWS = ("results.csv", "structures.extxyz", "suspect.extxyz", "summary.json", "report.html", "best")
+_SOURCES = ("from the elastic tensor", "predicted for PBE, from the elastic tensor and a learned model")
 _BEST = 20  # structures written as CIF
 _DECIMALS = {
     "density_g_cm3": 4,
@@ -152,7 +153,8 @@ def _tabulate(store: Store, entries: list[Entry]) -> tuple[Ranked, dict[str, Any
 
     inside = [entry for entry in found if is_inside(entry.outcome)]
     findings = distinct_findings(inside)
-    if store.get("potential") == BUILT_IN and settings.pressure_GPa == 0 and findings:
+    is_predicted = store.get("potential") == BUILT_IN and settings.pressure_GPa == 0
+    if is_predicted and findings:
         findings = _with_carbon_moduli(findings)
     catalogue = Catalogue((name, Identity.from_json(*fields)) for name, fields in store.get("known") or ())
     ranked = _ranked(findings, settings, space, hull, catalogue)
@@ -167,7 +169,8 @@ def _tabulate(store: Store, entries: list[Entry]) -> tuple[Ranked, dict[str, Any
     dropped.update({"unstable": 0, "hole": 0})
     dropped.update(entry.outcome.reason for entry in entries if isinstance(entry.outcome, Rejection))
     summary = {
-        "settings": settings.to_json() | {"potential": store.get("potential")},
+        "settings": settings.to_json()
+        | {"potential": store.get("potential"), "moduli": _SOURCES[is_predicted]},
         "generations": checkpoint.generations,
         "seconds": round(checkpoint.seconds, 2),
         "candidates": candidates,

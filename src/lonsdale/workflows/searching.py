@@ -1,6 +1,7 @@
 """`search`: from a formula to a run folder."""
 
 import hashlib
+import logging
 import math
 import secrets
 import time
@@ -80,6 +81,8 @@ def search(
     objectives = sum(groups[:: -1 if minimize_first else 1], ())
     settings, space = defaults.resolved(atoms, objectives, window, pressure, method, population)
     if dry_run:
+        if potential is not None or calculator is not None:
+            choose_engine(potential, calculator, settings.pressure_GPa).require(elements)
         return Run(Path(out or ""), [], defaults.preview(settings, budget, seed))
     if out is None:
         raise LonsdaleError("give --out, the folder to write")
@@ -108,6 +111,10 @@ def search(
             entries = [Entry.from_json(record) for record in store.records()]
             job = Search(Bench(settings, space, engine, starts, predict), checkpoint, entries, store.arrays())
             _spend(job, budget, store, pool, progress)
+            if (untried := len(starts) - job.checkpoint.counts["candidates"]) > 0:
+                logging.getLogger("lonsdale").warning(
+                    "%d structures of --start are not tried yet; raise the budget", untried
+                )
             return write_views(folder, store, list(job.entries.values()))
 
 
@@ -144,7 +151,9 @@ def _starts(files: Sources, space: Space) -> list[Orbits]:
     batch = Batch(map(explaining(primitive), read(results_in(files))))
     starts = list(batch)
     if batch.faults:
-        raise LonsdaleError("\n".join(map(str, batch.faults)))
+        raise LonsdaleError(
+            f"{batch.faults[0]}" + f" (and {len(batch.faults) - 1} more)" * (len(batch.faults) > 1)
+        )
     return starts
 
 
@@ -189,7 +198,7 @@ def _refuse_changes(folder: Path, stored: Settings, given: Settings) -> None:
             change = f"another {others[name]}" if name in others else change
             raise LonsdaleError(
                 f"{folder} holds a search with {change}. "
-                "Only the budget and the workers may change; for a new search, choose another --out"
+                "Only the budget, the workers and --known may change; for a new search, choose another --out"
             )
 
 
