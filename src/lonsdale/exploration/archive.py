@@ -74,9 +74,10 @@ def distinct_findings(entries: Iterable[Entry]) -> dict[int, Finding]:
     """The lowest finding of each structure, by candidate, lowest first.
 
     Taking them by enthalpy makes the choice independent of the order of discovery. A net is listed
-    once, in its lowest conformation or stacking.
+    once, in its lowest conformation or stacking, under the candidate that found it first.
     """
     findings = {e.candidate: e.outcome for e in entries if isinstance(e.outcome, Finding)}
+    firsts = {f.identity.family: c for c, f in sorted(findings.items(), reverse=True) if f.identity.is_net}
     register, nets, distinct = Register(), set(), {}
     # Two crystals of one size, group and enthalpy need not agree as closely to be the same.
     look_alikes: dict[tuple[int, int], Register] = defaultdict(partial(Register, _ALIKE_DISTANCES))
@@ -92,7 +93,7 @@ def distinct_findings(entries: Iterable[Entry]) -> dict[int, Finding]:
             continue
         registers = register, look_alikes[finding.space_group, len(finding.crystal.numbers)]
         if all(one.first(candidate, finding.enthalpy, finding.identity) == candidate for one in registers):
-            distinct[candidate] = finding
+            distinct[firsts[family] if is_net else candidate] = finding
             if is_net:
                 nets.add(family)
     return distinct
