@@ -20,9 +20,10 @@ def numbers(text, start):
 
 def test_the_potential_comes_near_the_paper_s_cmcm_c24(tmp_path):
     text = printed("cmcm_c24.py", tmp_path, "--no-dft")
-    for key in "c11_GPa", "c22_GPa", "c33_GPa", "above_reference_eV_atom", "hardness_GPa":
+    for key in "c11_GPa", "c22_GPa", "c33_GPa", "hardness_GPa":
         paper, ours = numbers(text, key)
         assert ours == pytest.approx(paper, rel=0.08)
+    assert numbers(text, "above_reference_eV_atom")[1] == pytest.approx(0.291, abs=0.025)  # PBE's, from pw.x
 
 
 def test_the_carbon_paper_s_learning(tmp_path):

@@ -39,6 +39,5 @@ def test_a_stored_search_gives_its_results_and_goes_on(stored):
 def test_a_stored_model_predicts_what_it_did(name):
     rows = lonsdale.predict(STORED / "verified/structures.extxyz", model=STORED / f"{name}.model")
     for now, before in zip(rows, rows_of(STORED / f"{name}.csv"), strict=True):
-        assert now == pytest.approx(
-            {key: text if key == "id" else float(text) for key, text in before.items()}, rel=2e-3
-        )
+        assert now.pop("id") == before.pop("id")
+        assert now == pytest.approx({key: float(text) for key, text in before.items()}, rel=2e-3)

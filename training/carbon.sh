@@ -36,5 +36,6 @@ stage small large0 2 "$work/smoothing.extxyz" --degree 6 --neurons 112 --angular
 for round in 1 2 3; do
   stage large$((round - 1)) large$round $((round + 2)) --start "$work/large$((round - 1)).txt" --steps 18000
 done
-cp "$work/large3.txt" "$here/../src/lonsdale/engines/nep/carbon.txt"
+python "$here/polish_graphite.py" "$work"/{train.extxyz,large3.txt,polished.txt}
+cp "$work/polished.txt" "$here/../src/lonsdale/engines/nep/carbon.txt"
 python "$here/carbon_moduli.py" "$data/rg2_moduli.extxyz.gz"

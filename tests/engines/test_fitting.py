@@ -201,10 +201,13 @@ def test_a_fit_goes_on_from_an_earlier_one(tmp_path):
         )
 
 
-def test_reversed_forces_and_a_stray_energy_are_pointed_out(tmp_path, caplog):
-    frames = [alloy(seed) for seed in range(40)]
+def test_a_stray_energy_and_reversed_forces_are_pointed_out(tmp_path, caplog):
+    frames, options = [alloy(seed) for seed in range(40)], {"steps": 200, "neurons": 8, "check": False}
+    stray = relabelled(alloy(40), energy=8)
+    stray.info["id"] = "stray"
+    lonsdale.fit_potential([*frames, stray], tmp_path / "first.txt", **options)
+    assert "stray: the fit misses" in caplog.text and "worse than a constant" not in caplog.text
     for atoms in frames:
         atoms.calc.results["forces"] *= -1
-    relabelled(frames[3], energy=8).info["id"] = "stray"
-    lonsdale.fit_potential(frames, tmp_path / "nep.txt", steps=200, neurons=8, check=False)
-    assert "stray: the fit misses" in caplog.text and "worse than a constant" in caplog.text
+    lonsdale.fit_potential(frames, tmp_path / "second.txt", **options)
+    assert "worse than a constant" in caplog.text

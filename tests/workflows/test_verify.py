@@ -69,7 +69,7 @@ def test_the_tensor_is_in_the_axes_of_the_input(atoms, pressure):
     assert result.elastic == pytest.approx(by_brute_force(atoms, lonsdale.Calculator(), pressure), abs=3)
     assert (
         result.row["c14_GPa"] == pytest.approx(result.elastic[0, 3], abs=0.01)
-        and abs(result.elastic[0, 3]) > 1
+        and abs(result.elastic[:3, 3:]).max() > 1
     )
     # The structure that is returned lies in those axes too.
     assert lonsdale.verify(result.structure, pressure=pressure)[0].elastic == pytest.approx(

@@ -141,9 +141,9 @@ def _shape(earlier: NepModel | None, *options: Any) -> "Shape":
     """What is not given is as in the earlier fit, or else the default."""
     from lonsdale.engines.nep.fitting.network import Shape
 
-    cutoffs, *sizes = Shape() if earlier is None else Shape.of(earlier)
+    cutoffs, *usual = Shape() if earlier is None else Shape.of(earlier)
     radial, angular, *sizes = (
-        own if given is None else given for given, own in zip(options, [*cutoffs, *sizes], strict=True)
+        own if given is None else given for given, own in zip(options, [*cutoffs, *usual], strict=True)
     )
     angular = min(angular, radial) if options[1] is None else angular
     if not 1.0 <= angular <= radial <= MAX_CUTOFF:
