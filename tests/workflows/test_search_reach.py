@@ -8,6 +8,7 @@ from scipy.optimize import linprog
 
 import lonsdale
 from lonsdale import LonsdaleError
+from lonsdale.exploration.portfolio import Portfolio
 
 EMT = "ase.calculators.emt:EMT"
 
@@ -16,15 +17,23 @@ def column(run, name):
     return np.array([atoms.info[name] for atoms in run.structures])
 
 
-def test_an_objective_steers_and_the_default_outfinds_random(tmp_path):
-    options = {"atoms": "1-24", "generations": 24, "seed": 1}
-    dense, light = (
+def test_an_objective_chooses_the_parents_and_the_default_outfinds_random(tmp_path, monkeypatch):
+    propose, densities, options = Portfolio.propose, {}, {"atoms": "1-24", "generations": 24, "seed": 1}
+
+    def watched(proposer, generation):
+        orders, way = propose(proposer, generation), proposer.settings.objectives[0].maximize
+        densities.setdefault(way, []).extend(parent.crystal.density for parent in orders.parents if parent)
+        return orders
+
+    monkeypatch.setattr(Portfolio, "propose", watched)
+    dense, _ = (
         lonsdale.search("C", tmp_path / way, **{way: "density"}, **options)
         for way in ("maximize", "minimize")
     )
+    assert np.mean(densities[True]) > np.mean(densities[False]) + 0.15
     blind = lonsdale.search("C", tmp_path / "blind", method="random", **options)
-    counts = [(column(run, "density_g_cm3") > 3.2).sum() for run in (dense, light, blind)]
-    assert counts[0] > 1.25 * counts[1] and counts[0] > 2 * counts[2]
+    ours, theirs = ((column(run, "density_g_cm3") > 3.2).sum() for run in (dense, blind))
+    assert ours > 2 * theirs
 
 
 def test_several_objectives_mark_their_pareto_front(tmp_path):
