@@ -153,7 +153,7 @@ def _shape(earlier: NepModel | None, *options: Any) -> "Shape":
     for (name, (low, high)), size in zip(_SIZES.items(), sizes, strict=True):
         if not low <= size <= high:
             raise LonsdaleError(f"--{name} {size}: give a number from {low} to {high}")
-    return Shape((radial, angular), *sizes)
+    return Shape((radial, angular), *map(int, sizes))
 
 
 def _named(structures: Sequence[Atoms], chosen: Flags | list[bool], fault: str) -> str:
