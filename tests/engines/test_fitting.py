@@ -162,7 +162,9 @@ def test_copper_is_learnt_from_nothing_and_the_learning_resumes(tmp_path):
     options = {"atoms": "1-4", "calculator": "ase.calculators.emt:EMT", "steps": 300, "frames": 16}
     first = lonsdale.learn_potential("Cu", tmp_path, rounds=1, **options)
     kept = (tmp_path / "rounds/00-nep.txt").stat().st_mtime_ns
+    (first.run.folder / "notes.txt").write_text("mine")
     learnt = lonsdale.learn_potential("Cu", tmp_path, rounds=8, **options)
+    assert (first.run.folder / "notes.txt").exists() and (first.run.folder / "results.csv").exists()
     assert (
         not first.converged
         and learnt.converged
@@ -201,13 +203,24 @@ def test_a_fit_goes_on_from_an_earlier_one(tmp_path):
         )
 
 
-def test_a_stray_energy_and_reversed_forces_are_pointed_out(tmp_path, caplog):
-    frames, options = [alloy(seed) for seed in range(40)], {"steps": 200, "neurons": 8, "check": False}
+def test_a_stray_energy_and_a_useless_fit_are_pointed_out(tmp_path, caplog):
+    frames, options = [alloy(seed) for seed in range(40)], {"neurons": 8, "check": False}
     stray = relabelled(alloy(40), energy=8)
     stray.info["id"] = "stray"
-    lonsdale.fit_potential([*frames, stray], tmp_path / "first.txt", **options)
+    lonsdale.fit_potential([*frames, stray], tmp_path / "first.txt", steps=200, **options)
     assert "stray: the fit misses" in caplog.text and "worse than a constant" not in caplog.text
-    for atoms in frames:
-        atoms.calc.results["forces"] *= -1
-    lonsdale.fit_potential(frames, tmp_path / "second.txt", **options)
+    tested = [reversed_forces(alloy(seed)) for seed in range(50, 55)]
+    lonsdale.fit_potential(frames, tmp_path / "second.txt", test=tested, steps=200, **options)
     assert "worse than a constant" in caplog.text
+
+
+def reversed_forces(atoms):
+    atoms.calc.results["forces"] *= -1
+    del atoms.calc.results["stress"]
+    return atoms
+
+
+def test_gradients_given_as_forces_are_refused(tmp_path):
+    with pytest.raises(lonsdale.LonsdaleError, match="minus the gradient"):
+        lonsdale.fit_potential([reversed_forces(alloy(seed)) for seed in range(12)], tmp_path / "nep.txt")
+    assert not list(tmp_path.iterdir())

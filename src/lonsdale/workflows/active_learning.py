@@ -1,7 +1,6 @@
 """`learn-potential`: search, label what the potential knows least, refit, and go round."""
 
 import math
-import shutil
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -38,7 +37,7 @@ from lonsdale.workflows.search_options import atom_range
 from lonsdale.workflows.searching import search
 from lonsdale.workflows.words import words_in
 
-_STORE, _VIEWS = "learning.db", ("nep.txt", "frames.extxyz", "rounds.csv", "rounds", "search")
+_STORE, _VIEWS = "learning.db", ("nep.txt", "frames.extxyz", "rounds.csv", "rounds")
 _GENERATIONS, _WINDOW = 10, 0.5  # of a round's search; eV/atom
 _NEURONS = 32
 
@@ -109,14 +108,14 @@ def learn_potential(
         rows = list(store.records())
         while len(rows) < rounds and not _has_converged(rows, tolerance):
             rows.append(school.go_round(len(rows), frames, steps))
-            store.commit({}, rows[-1:])
             school.publish(rows)
+            store.commit({}, rows[-1:])
             progress(rows[-1])
-        school.publish(rows)
-        if store.get("searched") != len(rows):
-            shutil.rmtree(folder / "search", ignore_errors=True)
-            store.commit({"searched": len(rows)})
-        run = school.search(folder / "nep.txt", folder / "search", pressures[0], 3 * _GENERATIONS, seed)
+        # A folder for each potential, so that going on costs the user no earlier search.
+        last = len(rows) - 1
+        run = school.search(
+            school.path(last, "nep.txt"), folder / f"search-{last:02}", pressures[0], 3 * _GENERATIONS, seed
+        )
     return Learnt(folder / "nep.txt", rows, _has_converged(rows, tolerance), run)
 
 

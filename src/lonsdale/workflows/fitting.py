@@ -25,7 +25,7 @@ from lonsdale.engines.frames import (
 )
 from lonsdale.engines.nep.engine import NepEngine
 from lonsdale.engines.nep.fitting.splitting import hold_out, structures_of
-from lonsdale.engines.nep.fitting.suspects import other_level, wrong_stresses
+from lonsdale.engines.nep.fitting.suspects import agreement_with_repulsion, other_level, wrong_stresses
 from lonsdale.engines.nep.model import MAX_CUTOFF, NepModel, format_model
 from lonsdale.errors import LonsdaleError
 from lonsdale.io.files import refuse_to_lose, refuse_to_overwrite, replacing, write_text
@@ -41,6 +41,7 @@ _FEWEST_FRAMES = 10
 _SIZES = {"channels": (1, 9), "degree": (2, 8), "neurons": (1, 119)}  # GPUMD's readers take no more
 _LOG = logging.getLogger("lonsdale")
 _PROBED, _PROBE_STEPS = 1000, 400
+_REVERSED = -0.2  # a mean cosine
 _LEVEL_KEYS = ("functional", "xc", "level", "level_of_theory", "dft_level")
 
 
@@ -192,8 +193,10 @@ def _refuse_contradictions(structures: list[Atoms], frames: list[Frame], plan: "
         if len(levels := list(dict.fromkeys(filter(None, values)))) > 1:
             fault = f"the {key} is {levels[1]}, but that of earlier frames is {levels[0]}"
             faults.append(_named(structures, [value == levels[1] for value in values], fault))
+    sample = {id(frame): frame for frame in frames[:: len(frames) // _PROBED + 1]}
+    if agreement_with_repulsion(list(sample.values())) < _REVERSED:
+        faults.append("the forces pull close atoms together; give minus the gradient, in eV/Å")
     if not faults:
-        sample = {id(frame): frame for frame in frames[:: len(frames) // _PROBED + 1]}
         sample |= {id(f): f for f in {frozenset(f.crystal.numbers.tolist()): f for f in frames}.values()}
         probed = [frame._replace(virial=None) for frame in sample.values()]
         rough = plan._replace(steps=min(_PROBE_STEPS, plan.steps))

@@ -1,4 +1,4 @@
-"""Labels that contradict the others, found with a rough potential fitted to the energies and forces."""
+"""Labels that contradict physics, or a rough potential fitted to the energies and forces."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -7,6 +7,8 @@ import numpy as np
 from ase.units import Bohr, Hartree
 
 from lonsdale.arrays import Flags, Floats
+from lonsdale.crystal.elements import RADII
+from lonsdale.crystal.neighbours import pairs_within
 from lonsdale.engines.frames import Frame
 from lonsdale.units import GPA
 
@@ -20,7 +22,23 @@ _UNITS = {
     Bohr**3 / Hartree: "atomic units",
 }
 _FEWEST, _LEAST_SHARE = 3, 0.05  # of the frames that can tell, before their fault is believed
+_RESTING = 0.05  # eV/Å: what is left of the forces at a minimum has no telling direction
 _LEAST_GAP, _SPREADS = 0.1, 6.0  # between two levels of theory: eV/atom, and times the scatter within them
+_HARDNESS = 6.0  # of a generic repulsion: its decay over one sum of covalent radii
+
+
+def agreement_with_repulsion(frames: Sequence[Frame]) -> float:
+    """A mean cosine, by the forces' sizes. Atoms are pushed from their closest neighbours, so it is positive."""
+    along = size = 0.0
+    for frame in frames:
+        radii = RADII[frame.crystal.numbers]
+        pairs = pairs_within(frame.crystal, 3 * float(radii.max()))
+        strengths = np.exp(-_HARDNESS * pairs.distances / (radii[pairs.centres] + radii[pairs.others]))
+        pushes = np.zeros_like(frame.forces)
+        np.subtract.at(pushes, pairs.centres, pairs.vectors * (strengths / pairs.distances)[:, None])
+        along += float(np.vdot(frame.forces, pushes) / (np.linalg.norm(pushes) + 1e-9))
+        size += float(np.linalg.norm(frame.forces)) + _RESTING * len(radii) ** 0.5
+    return along / size
 
 
 def wrong_stresses(frames: Sequence[Frame], guesses: Sequence[Frame]) -> Iterator[tuple[Flags, str]]:
