@@ -62,7 +62,10 @@ def shaken_in_a_subgroup(crystal: Crystal, rng: np.random.Generator, amount: flo
         for _ in range(6):  # close the group
             products = (whole.rotations[kept, None] @ whole.rotations[kept]).reshape(-1, 1, 9)
             kept = (products == whole.rotations.reshape(-1, 9)).all(axis=2).any(axis=0)
-    part = Symmetry._make(array[kept] for array in whole)
+    return shaken_within(crystal, Symmetry._make(array[kept] for array in whole), rng, amount)
+
+
+def shaken_within(crystal: Crystal, part: Symmetry, rng: np.random.Generator, amount: float) -> Crystal:
     orbits, turns = part.orbits(crystal), part.turns(crystal.lattice)
     moves = rng.normal(0, amount, crystal.fractional.shape) @ np.linalg.inv(crystal.lattice)
     moves = (orbits.motions[0] @ moves[part.leaders, :, None])[..., 0]
