@@ -5,10 +5,11 @@ from ase.calculators.emt import EMT
 from ase.constraints import FixAtoms, FixScaled
 from ase.filters import FrechetCellFilter
 from ase.optimize import BFGS
-from samples import arrays, diamond, disguised, graphite, lonsdaleite, named_allotropes, rattled
+from samples import arrays, diamond, disguised, graphite, lonsdaleite, named_allotropes, rattled, stacked
 
 import lonsdale
 from lonsdale.crystal.identity import identify
+from lonsdale.crystal.orbits import Orbits
 from lonsdale.crystal.symmetry import standardize
 from lonsdale.crystal.wyckoff import Sites, expand
 from lonsdale.engines.ase_engine import AseEngine
@@ -16,7 +17,7 @@ from lonsdale.engines.frames import labelled
 from lonsdale.exploration.draws import fill_with_draws
 from lonsdale.exploration.space import make_space
 from lonsdale.optimizer.relaxation import goal_at, relax_batch
-from lonsdale.optimizer.stepper import CONVERGED
+from lonsdale.optimizer.stepper import CONVERGED, ENTHALPY, RUNNING, STEPS, advance, begin
 from lonsdale.units import GPA
 
 
@@ -92,3 +93,25 @@ def test_bernal_is_the_lowest_stacking_of_graphite():
     bernal, eclipsed = (atoms.info["enthalpy_eV_atom"] for atoms in lonsdale.relax([graphite(), eclipsed]))
     assert bernal < eclipsed
     assert lonsdale.verify(graphite(), phonons=True)[0].row["dynamically_stable"]
+
+
+@pytest.mark.parametrize(
+    "symmetric, share", [(True, 1.0), (False, 0.7)], ids=["in its group", "without symmetry"]
+)
+def test_springs_reach_the_same_minimum_in_fewer_steps(carbon, symmetric, share):
+    def relaxed(preconditioned):
+        standard = standardize(arrays(stacked("ABCBAB")).strained(np.diag([0.05, 0.05, -0.06])))
+        single = standard.symmetry.orbits(standard.crystal)
+        if not symmetric:
+            single = Orbits.without_symmetry(arrays(rattled(stacked("ABCBAB").repeat((2, 2, 1)), 0.08)))
+        state, status = begin(single, 0, preconditioned), RUNNING
+        while status == RUNNING:
+            frame = labelled(carbon, single.crystal(0))
+            status = advance(
+                state, goal_at(0, 0.002, 0.02), frame.energy, -frame.forces, frame.virial, np.inf
+            )
+        assert status == CONVERGED
+        return state.scalars[[ENTHALPY, STEPS]]
+
+    (plain_enthalpy, plain_steps), (enthalpy, steps) = relaxed(False), relaxed(True)
+    assert enthalpy == pytest.approx(plain_enthalpy, abs=1e-5) and steps < share * plain_steps

@@ -89,13 +89,9 @@ def _summarize(rows: list[dict[str, Any]], out: Path) -> None:
 
 
 def _cell(value: Any, style: str) -> str:
-    return (
-        "-"
-        if value is None
-        else ("NO", "yes")[value]
-        if isinstance(value, bool)
-        else format(value, style.replace(".", "z."))
-    )
+    if value is None:
+        return "-"
+    return ("NO", "yes")[value] if isinstance(value, bool) else format(value, style.replace(".", "z."))
 
 
 def vasp_decks(

@@ -7,6 +7,7 @@ import numpy as np
 from ase.data import atomic_numbers, covalent_radii
 from ase.formula import Formula
 
+from lonsdale.arrays import Floats, Ints
 from lonsdale.errors import LonsdaleError
 
 RADII = np.array(covalent_radii)  # Å, Cordero et al., Dalton Trans. 2832 (2008)
@@ -48,3 +49,8 @@ def parse_formula(text: str) -> dict[int, int]:
     if not counts:
         raise LonsdaleError(f"the formula {text} has no atoms")
     return dict(sorted((atomic_numbers[symbol], amount) for symbol, amount in counts.items()))
+
+
+def fractions_of(numbers: Ints) -> Floats:
+    """The share of the atoms that each element has, by atomic number."""
+    return np.bincount(numbers, minlength=len(RADII)) / len(numbers)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lonsdale.arrays import Floats, Ints
+from lonsdale.arrays import Flags, Floats, Ints
 from lonsdale.crystal.cell import Crystal
 
 
@@ -33,13 +33,19 @@ class Orbits(NamedTuple):
         arrays = (np.int64(len(leaders)), *crystal, leaders, motions, symmetrizer)
         return cls._make(np.array(array, order="C")[None] for array in arrays)
 
-    def put(self, index: int, source: "Orbits", place: int = 0) -> None:
-        """Copy a crystal of another batch, which may have another padding."""
-        size = self.sizes[index] = source.sizes[place]
-        self.lattices[index], self.symmetrizers[index] = source.lattices[place], source.symmetrizers[place]
+    def put(self, index: int, single: "Orbits") -> None:
+        """Copy a batch of one, which may have another padding."""
+        size = self.sizes[index] = single.sizes[0]
+        self.lattices[index], self.symmetrizers[index] = single.lattices[0], single.symmetrizers[0]
         self.numbers[index] = 0
-        for own, given in zip(self[2:6], source[2:6], strict=True):
-            own[index, :size] = given[place, :size]
+        for own, given in zip(self[2:6], single[2:6], strict=True):
+            own[index, :size] = given[0, :size]
+
+    @property
+    def is_leader(self) -> Flags:
+        """(m, n)"""
+        places = np.arange(self.leaders.shape[1])
+        return np.asarray((self.leaders == places) & (places < self.sizes[:, None]))
 
     def crystal(self, index: int) -> Crystal:
         size = self.sizes[index]

@@ -4,7 +4,7 @@ import numpy as np
 
 from lonsdale.arrays import Floats, Ints
 from lonsdale.crystal.cell import Crystal
-from lonsdale.crystal.supercells import lattice_points, supercell_of
+from lonsdale.crystal.supercells import lattice_points, rotations_in, supercell_of
 from lonsdale.crystal.symmetry import Symmetry
 
 _GENERATORS_TRIED = 8
@@ -29,8 +29,8 @@ def descend(
     The group has no pure translation, so the supercell is its primitive cell.
     """
     inverse, cells = np.linalg.inv(multiples), lattice_points(multiples)
-    rotations = inverse.T @ symmetry.rotations @ multiples.T
-    usable = np.flatnonzero((abs(rotations - rotations.round()) < 1e-6).all(axis=(1, 2)))
+    rotations, is_kept = rotations_in(multiples, symmetry.rotations)
+    usable = np.flatnonzero(is_kept)
     generators: list[Floats] = []
     group = [np.eye(4)]
     for operation, cell in zip(
@@ -39,7 +39,7 @@ def descend(
         if len(group) >= min(order, len(usable)):
             break
         added = np.eye(4)
-        added[:3, :3] = rotations[operation].round()
+        added[:3, :3] = rotations[operation]
         added[:3, 3] = (symmetry.translations[operation] + cells[cell]) @ inverse
         if closed := _generated([*generators, added]):
             generators, group = [*generators, added], closed

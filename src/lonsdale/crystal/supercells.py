@@ -3,7 +3,7 @@
 import numpy as np
 from ase.geometry import minkowski_reduce
 
-from lonsdale.arrays import Floats, Ints
+from lonsdale.arrays import Flags, Floats, Ints
 from lonsdale.crystal.cell import Crystal
 
 
@@ -26,10 +26,15 @@ def supercell_of(crystal: Crystal, multiples: Ints) -> Crystal:
     return Crystal.of(multiples @ crystal.lattice, fractional, np.tile(crystal.numbers, len(cells)))
 
 
-def rotations_kept(multiples: Ints, rotations: Floats) -> Floats:
-    """Those of a cell's rotations that its supercell has too, in the supercell's coordinates."""
+def rotations_in(multiples: Ints, rotations: Floats) -> tuple[Floats, Flags]:
+    """A cell's rotations in its supercell's coordinates, and which of them the supercell has too."""
     converted = np.linalg.inv(multiples).T @ rotations @ multiples.T
-    return np.asarray(converted[(abs(converted - converted.round()) < 1e-6).all(axis=(1, 2))].round())
+    return converted.round(), (abs(converted - converted.round()) < 1e-6).all(axis=(1, 2))
+
+
+def rotations_kept(multiples: Ints, rotations: Floats) -> Floats:
+    converted, is_kept = rotations_in(multiples, rotations)
+    return np.asarray(converted[is_kept])
 
 
 def smallest_supercell(lattice: Floats, conventional: Ints, rotations: Floats, width: float) -> Ints:

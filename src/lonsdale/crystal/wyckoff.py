@@ -95,9 +95,7 @@ def sites_of(orbits: Orbits, expanded_from: Sites) -> Sites:
     """The way back from `expand`, with the cells and coordinates that ``orbits`` now have."""
     places = np.arange(orbits.leaders.shape[1])
     coordinates = np.zeros_like(orbits.fractional)
-    coordinates[places < expanded_from.counts[:, None]] = orbits.fractional[
-        (orbits.leaders == places) & (places < orbits.sizes[:, None])
-    ]
+    coordinates[places < expanded_from.counts[:, None]] = orbits.fractional[orbits.is_leader]
     return expanded_from._replace(lattices=orbits.lattices, coordinates=coordinates)
 
 

@@ -9,6 +9,7 @@ from ase.calculators.singlepoint import SinglePointCalculator
 
 from lonsdale.arrays import Floats
 from lonsdale.crystal.cell import Crystal
+from lonsdale.crystal.elements import fractions_of
 from lonsdale.engines.engine import Engine, evaluate_crystals
 from lonsdale.errors import LonsdaleError
 from lonsdale.units import GPA
@@ -106,7 +107,7 @@ def root_mean_squares(frames: Sequence[Frame]) -> Errors:
 
 def element_energies(frames: Sequence[Frame]) -> dict[int, float]:
     """eV for each element, by rising atomic number, whose sums best match the energies."""
-    shares = np.array([np.bincount(f.crystal.numbers, minlength=119) / len(f.forces) for f in frames])
+    shares = np.array([fractions_of(frame.crystal.numbers) for frame in frames])
     elements, known = np.flatnonzero(shares.any(axis=0)), [f.energy_weight > 0 for f in frames]
     energies = np.array([frame.energy / len(frame.forces) for frame in frames])[known]
     if not len(energies):

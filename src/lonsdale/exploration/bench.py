@@ -90,8 +90,7 @@ class Bench:
             crystal = Crystal.of(*batch.crystal(index))
             identity = identify(crystal, batch.leaders[index, : batch.sizes[index]])
             survivors.append(Survivor(first_candidate + index, float(enthalpies[index]), crystal, identity))
-        places = np.arange(batch.leaders.shape[1])
-        n_sites = ((batch.leaders == places) & (places < batch.sizes[:, None])).sum(axis=1)
+        n_sites = batch.is_leader.sum(axis=1)
         particles = self._particles(sites, batch, len(starts), enthalpies) if with_particles else None
         return Share(
             enthalpies, shares, _EFFORTS[orders.sources] + steps * (n_sites + 1), survivors, counts, particles

@@ -21,8 +21,10 @@ from lonsdale.compiled.matrices import (
     times,
     transposed,
 )
-from lonsdale.crystal.cell import reduced
-from lonsdale.crystal.wyckoff import Sites, WyckoffTable, image_of, multiplicity, wyckoff_table
+from lonsdale.crystal.cell import Crystal, reduced
+from lonsdale.crystal.neighbours import pairs_within
+from lonsdale.crystal.orbits import Orbits
+from lonsdale.crystal.wyckoff import Sites, WyckoffTable, expand, image_of, multiplicity, wyckoff_table
 from lonsdale.exploration.space import Space
 
 _GROUPS_TRIED = 200  # before a candidate is given up
@@ -264,3 +266,16 @@ def _check_room(table: WyckoffTable, closest: Floats, sites: Sites, roomy: Flags
                 roomy[index] = False
                 break
             placed += multiplicity(table, position)
+
+
+def drawn(space: Space, count: int, rng: np.random.Generator) -> Orbits:
+    sites = Sites.empty(count, space.max_atoms)
+    fill_with_draws(sites, space, rng.integers(2**32, size=count))
+    return expand(sites)
+
+
+def keeps_apart(crystal: Crystal, closest: Floats) -> bool:
+    """``closest`` is in Å, for each pair of atomic numbers."""
+    numbers = crystal.numbers
+    pairs = pairs_within(crystal, float(closest[numbers][:, numbers].max()))
+    return bool((pairs.distances > closest[numbers[pairs.centres], numbers[pairs.others]]).all())

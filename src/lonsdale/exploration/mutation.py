@@ -10,6 +10,7 @@ from lonsdale.crystal.neighbours import pairs_within
 from lonsdale.crystal.orbits import Orbits
 from lonsdale.crystal.subgroups import descend, random_supercell
 from lonsdale.crystal.symmetry import Symmetry
+from lonsdale.exploration.draws import keeps_apart
 from lonsdale.exploration.nets import tighten
 from lonsdale.exploration.space import Space
 
@@ -124,14 +125,10 @@ def mutated(crystal: Crystal, symmetry: Symmetry, space: Space, rng: Rng) -> Orb
         parent.thinned,
         *[parent.exchanged] * min(2, len(space.numbers) - 1),
     ]
-    limits = _CROWDING * space.closest[np.ix_(parent.crystal.numbers, space.numbers)]
+    closest = _CROWDING * space.closest
     for choice in rng.integers(len(changes), size=_CHANGES_TRIED):
-        if (child := changes[choice]()) is not None:
-            numbers, pairs = child.numbers[0], pairs_within(child.crystal(0), limits.max())
-            if (
-                pairs.distances > _CROWDING * space.closest[numbers[pairs.centres], numbers[pairs.others]]
-            ).all():
-                return child
+        if (child := changes[choice]()) is not None and keeps_apart(child.crystal(0), closest):
+            return child
     return None
 
 

@@ -50,7 +50,7 @@ def _tighten(batch: Orbits, bond: float, alternates: bool, strains: Floats) -> N
     for index in range(len(strains)):
         if batch.sizes[index] == 0:
             continue
-        state, status = begin(batch, index), RUNNING
+        state, status = begin(batch, index, False), RUNNING
         if not _join(state, batch.numbers[index], bond, alternates, table, partners, steps):
             continue
         while status == RUNNING:

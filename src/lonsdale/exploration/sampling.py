@@ -5,19 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from lonsdale.crystal.cell import Crystal, with_reduced_cell
+from lonsdale.crystal.elements import fractions_of
 from lonsdale.crystal.identity import identify
-from lonsdale.crystal.neighbours import pairs_within
-from lonsdale.crystal.orbits import Orbits
 from lonsdale.crystal.supercells import supercell_of
 from lonsdale.crystal.symmetry import standardize
-from lonsdale.crystal.wyckoff import Sites, expand
 from lonsdale.engines.frames import labelled
 from lonsdale.engines.nep.engine import NepEngine
 from lonsdale.errors import LonsdaleError
-from lonsdale.exploration.draws import fill_with_draws
+from lonsdale.exploration.draws import drawn, keeps_apart
 from lonsdale.exploration.space import Space
 from lonsdale.optimizer.relaxation import goal_at, relax_batch
-from lonsdale.properties.references import fractions_of
 from lonsdale.units import GPA
 
 Pick = tuple[Crystal, str]  # and why it was picked
@@ -25,29 +22,21 @@ _DRAWN, _RATTLED = 150, 40  # on offer in a round
 _SPREAD = 0.7  # eV/atom above the best result, over which a frame's worth falls by e
 
 
-def _drawn(space: Space, count: int, rng: np.random.Generator) -> Orbits:
-    sites = Sites.empty(count, space.max_atoms)
-    fill_with_draws(sites, space, rng.integers(2**32, size=count))
-    return expand(sites)
-
-
 def _is_calculable(crystal: Crystal, space: Space) -> bool:
     """Neither collapsed nor mostly vacuum."""
     if not len(crystal.numbers) or not 0.35 < crystal.volume / space.volumes[crystal.numbers].sum() < 2.5:
         return False
     try:
-        pairs = pairs_within(crystal, float(space.closest[crystal.numbers][:, crystal.numbers].max()))
+        return keeps_apart(crystal, 0.8 * space.closest)
     except LonsdaleError:
         return False
-    limits = space.closest[crystal.numbers[pairs.centres], crystal.numbers[pairs.others]]
-    return bool((pairs.distances > 0.8 * limits).all())
 
 
 def first_frames(spaces: Sequence[Space], count: int, rng: np.random.Generator) -> list[Pick]:
     """Random crystals at many volumes."""
     picks: list[Pick] = []
     for space in spaces:
-        batch = _drawn(space, 3 * count, rng)
+        batch = drawn(space, 3 * count, rng)
         for index in np.flatnonzero(batch.sizes).tolist():
             crystal = batch.crystal(index).strained(np.eye(3) * rng.uniform(-0.08, 0.05))
             if _is_calculable(crystal, space):
@@ -82,7 +71,7 @@ def pick_frames(
         doubled = np.diag(1 + (np.arange(3) == rng.integers(3)) * (len(crystal.numbers) < 3))
         offered.append(supercell_of(crystal, doubled).rattled(rng, space.bond * rng.uniform(0.015, 0.06)))
     for max_steps in 4, 300:
-        relax_batch(engine, batch := _drawn(space, _DRAWN, rng), goal_at(pressure, max_steps=max_steps))
+        relax_batch(engine, batch := drawn(space, _DRAWN, rng), goal_at(pressure, max_steps=max_steps))
         offered += map(batch.crystal, range(_DRAWN))
     offered = [with_reduced_cell(crystal) for crystal in offered if _is_calculable(crystal, space)]
 
@@ -91,7 +80,7 @@ def pick_frames(
 
     # Each is set against the best result of its own formula, and is middling where there is none.
     best = {_formula(crystal): enthalpy(crystal) for crystal in reversed(results)}
-    above = np.array([enthalpy(c) - best.get(_formula(c), enthalpy(c) - _SPREAD) for c in offered])
+    above = np.array([enthalpy(c) - best[key] if (key := _formula(c)) in best else _SPREAD for c in offered])
     worth = np.exp(-above.clip(0) / _SPREAD)
     chosen = least_known(engine.model, [*seen, *fresh], offered, count - len(fresh), worth)
     return [*((crystal, "fresh") for crystal in fresh), *((offered[i], "uncertain") for i in chosen)]

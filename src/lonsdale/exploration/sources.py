@@ -11,7 +11,7 @@ from lonsdale.crystal.cell import Crystal
 from lonsdale.crystal.orbits import Orbits
 from lonsdale.crystal.symmetry import Standard
 from lonsdale.crystal.wyckoff import Sites, expand
-from lonsdale.exploration.draws import fill_with_draws
+from lonsdale.exploration.draws import drawn, fill_with_draws
 from lonsdale.exploration.mutation import mutated, rewired
 from lonsdale.exploration.nets import tighten
 from lonsdale.exploration.space import Space
@@ -100,10 +100,8 @@ class Maker:
         return (source.size and self.spaces[source.size]) or self.space
 
     def _net(self, space: Space, rng: np.random.Generator) -> Orbits | None:
-        sites = Sites.empty(_NETS_TRIED, space.max_atoms)
         loose = space._replace(closest=_NET_CROWDING * space.closest)
-        fill_with_draws(sites, loose, rng.integers(2**32, size=_NETS_TRIED))
-        strains = tighten(batch := expand(sites), space)
+        strains = tighten(batch := drawn(loose, _NETS_TRIED, rng), space)
         # The simplest nets come again and again, so each strain gets one chance however often it is met.
         values, firsts = np.unique(strains.round(2), return_index=True)
         if not len(firsts := firsts[np.isfinite(values)]):

@@ -33,7 +33,6 @@ def require(level: str) -> None:
         import_module({"b3lyp": "pyscf", "gfn2": "tblite"}[level])
     except ImportError as error:
         cure = "in Lonsdale's folder, run pip install '.[molecular]'"
-        cure = "in Lonsdale's folder, run pip install '.[molecular]'"
         raise LonsdaleError(f"{LEVELS[level]} needs {error.name}: {cure}") from None
 
 

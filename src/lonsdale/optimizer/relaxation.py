@@ -71,7 +71,7 @@ def relax_batch(engine: Engine, batch: Orbits, goal: Goal, ceilings: Floats | No
         _relax_with_nep(potential, work, batch, goal, ceilings, *outcomes)
         return outcomes
     for index in map(int, np.flatnonzero(batch.sizes)):
-        state, status = begin(batch, index), RUNNING
+        state, status = begin(batch, index, True), RUNNING
         with suppress(Unanswered):
             while status == RUNNING:
                 (energy,), (gradient,), (virial,) = evaluate_crystals(engine, [batch.crystal(index)])
@@ -101,7 +101,7 @@ def _relax_with_nep(
     for index in range(len(batch.sizes)):
         if batch.sizes[index] == 0:
             continue
-        state, status = begin(batch, index), RUNNING
+        state, status = begin(batch, index, True), RUNNING
         numbers = batch.numbers[index, : batch.sizes[index]]
         while status == RUNNING:
             lattice = matrix(state.lattice)

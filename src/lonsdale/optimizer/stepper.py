@@ -1,4 +1,4 @@
-"""One step of L-BFGS with a trust radius, on the asymmetric unit and the cell.
+"""One step of preconditioned L-BFGS with a trust radius, on the asymmetric unit and the cell.
 
 The variables are each orbit's Cartesian displacement in the starting cell, and the strain of that
 cell. Both are scaled so that a stiff solid's Hessian is near the identity. Gradients are projected
@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lonsdale.arrays import Floats, Ints
-from lonsdale.compiled.kernels import inner, kernel
+from lonsdale.compiled.kernels import helper, inner, kernel
 from lonsdale.compiled.matrices import (
     IDENTITY,
     Matrix,
@@ -30,10 +30,15 @@ from lonsdale.compiled.matrices import (
     transposed,
 )
 from lonsdale.crystal.orbits import Orbits
+from lonsdale.optimizer.springs import Springs, attach, compliance, make_springs, solve
 
 RUNNING, CONVERGED, OUT_OF_STEPS, RAN_AWAY, FAILED, HOPELESS = range(6)
 
 _MEMORY = 32  # past steps that shape the next
+_RECENT = 3  # those of them that still hold once the atoms have moved far
+_FAR = 0.4  # Å that they move before the springs are laid anew
+_MOST_ORBITS = 200  # with more, factorizing the springs' Hessian costs more than it saves
+_BOLDNESS = 1.2  # the usual scale of L-BFGS follows the stiffest modes, and so falls short
 _BOND_STIFFNESS = 45.0  # eV/Å² for one atom
 _CELL_STIFFNESS = 40.0  # eV per atom and unit strain squared
 _LONGEST_STEP = 0.35  # Å
@@ -43,7 +48,7 @@ _FALL_LEFT = 30.0  # eV/atom, over the steps to the power 1.5: few relaxations f
 
 # Rows of `State.vectors`, and entries of `State.scalars`.
 _POINT, _SLOPE, _KEPT_POINT, _KEPT_SLOPE, _DIRECTION = range(5)
-ENTHALPY, STEPS, _KEPT_ENTHALPY, _TRUST, _STORED, _SOFTNESS = range(6)
+ENTHALPY, STEPS, _KEPT_ENTHALPY, _TRUST, _STORED, _OLDEST, _SOFTNESS, _MOVED = range(8)
 
 
 class Goal(NamedTuple):
@@ -71,10 +76,12 @@ class State(NamedTuple):
     factors: Floats  # (2, memory)
     scalars: Floats
     tensors: Floats  # (2, 3, 3) scratch
+    numbers: Ints  # (n,)
+    springs: Springs
 
 
 @kernel
-def begin(batch: Orbits, index: int) -> State:
+def begin(batch: Orbits, index: int, preconditioned: bool) -> State:
     size = batch.sizes[index]
     slots, weights = np.empty(size, np.int64), np.zeros(size)
     start = np.empty((size, 3))
@@ -89,14 +96,16 @@ def begin(batch: Orbits, index: int) -> State:
     for atom in range(size):
         if weights[atom] > 0.0:
             scales[slots[atom]] = 1.0 / math.sqrt(_BOND_STIFFNESS * weights[atom])
-    scalars = np.zeros(6)
+    scalars = np.zeros(8)
     scalars[_KEPT_ENTHALPY], scalars[_TRUST], scalars[_SOFTNESS] = np.inf, _LONGEST_STEP, 1.0
+    scalars[_MOVED], lattice = np.inf, matrix(batch.lattices[index])
+    n_sprung = n_orbits if preconditioned and n_orbits <= _MOST_ORBITS else 0
     return State(
         batch.lattices[index],
         batch.fractional[index, :size],
         batch.motions[index],
         batch.symmetrizers[index],
-        matrix(batch.lattices[index]),
+        lattice,
         start,
         slots,
         weights,
@@ -106,6 +115,8 @@ def begin(batch: Orbits, index: int) -> State:
         np.empty((2, _MEMORY)),
         scalars,
         np.empty((2, 3, 3)),
+        batch.numbers[index, :size],
+        make_springs(lattice, batch.symmetrizers[index], n_sprung),
     )
 
 
@@ -131,6 +142,9 @@ def advance(state: State, goal: Goal, energy: float, gradient: Floats, virial: F
         improved = enthalpy < scalars[_KEPT_ENTHALPY] + goal.noise
         if improved and force < goal.force and stress < goal.stress:
             return CONVERGED
+        if improved and scalars[_MOVED] > _FAR and len(state.springs.factor):
+            _lay_springs(state)
+            scalars[_MOVED], scalars[_OLDEST] = 0.0, max(scalars[_OLDEST], scalars[_STORED] - _RECENT)
         if scalars[STEPS] > 1:
             _remember(state)
     if scalars[STEPS] >= goal.max_steps or scalars[_TRUST] < 1e-7:
@@ -149,11 +163,33 @@ def advance(state: State, goal: Goal, energy: float, gradient: Floats, virial: F
             vectors[_DIRECTION, i] = vectors[_POINT, i] - vectors[_KEPT_POINT, i]
         scalars[_TRUST] = 0.5 * _length(state)
     _find_direction(state)
-    shrink = min(1.0, scalars[_TRUST] / _length(state))
+    length = _length(state)
+    shrink = min(1.0, scalars[_TRUST] / length)
+    scalars[_MOVED] += shrink * length
     for i in range(vectors.shape[1]):
         vectors[_POINT, i] = vectors[_KEPT_POINT, i] - shrink * vectors[_DIRECTION, i]
     _move(state)
     return RUNNING
+
+
+@helper
+def _lay_springs(state: State) -> None:
+    lattice, moves = matrix(state.lattice), np.empty((len(state.slots), 3, 3))
+    to_fractional = transposed(reciprocal(state.start_lattice))
+    for atom in range(len(moves)):
+        move = product(product(to_fractional, transposed(matrix(state.motions[atom]))), lattice)
+        for axis in range(3):
+            set_row(moves[atom], axis, scaled(move[axis], state.scales[state.slots[atom]]))
+    attach(
+        state.springs,
+        lattice,
+        state.fractional,
+        state.numbers,
+        state.slots,
+        state.weights,
+        moves,
+        _strain_scale(state),
+    )
 
 
 @inner
@@ -250,7 +286,7 @@ def _remember(state: State) -> None:
         change_squared += change * change
     if curvature <= 1e-8 * change_squared:
         # The surface curves down: what was learnt no longer holds, and steps should lengthen.
-        scalars[_STORED] = 0
+        scalars[_OLDEST] = scalars[_STORED]
         scalars[_SOFTNESS] = min(1e4, 2.0 * scalars[_SOFTNESS])
         return
     entry = int(scalars[_STORED]) % _MEMORY
@@ -259,7 +295,7 @@ def _remember(state: State) -> None:
         state.history[1, entry, i] = vectors[_SLOPE, i] - vectors[_KEPT_SLOPE, i]
     state.factors[0, entry] = 1.0 / curvature
     scalars[_STORED] += 1
-    scalars[_SOFTNESS] = curvature / change_squared
+    scalars[_SOFTNESS] = _BOLDNESS * curvature / compliance(state.springs, state.history[1, entry])
 
 
 @inner
@@ -269,12 +305,13 @@ def _find_direction(state: State) -> None:
     steps, changes, factors = state.history[0], state.history[1], state.factors
     for i in range(len(direction)):
         direction[i] = state.vectors[_KEPT_SLOPE, i]
-    oldest = max(0, stored - _MEMORY)
+    oldest = max(int(state.scalars[_OLDEST]), stored - _MEMORY)
     for age in range(stored - 1, oldest - 1, -1):
         entry = age % _MEMORY
         amount = factors[1, entry] = factors[0, entry] * _inner_product(steps[entry], direction)
         for i in range(len(direction)):
             direction[i] -= amount * changes[entry, i]
+    solve(state.springs, direction)
     for i in range(len(direction)):
         direction[i] *= state.scalars[_SOFTNESS]
     for age in range(oldest, stored):

@@ -4,13 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lonsdale.arrays import Floats, Ints
-from lonsdale.crystal.elements import RADII
-
-
-def fractions_of(numbers: Ints) -> Floats:
-    """The share of the atoms that each element has, by atomic number."""
-    return np.bincount(numbers, minlength=len(RADII)) / len(numbers)
+from lonsdale.arrays import Ints
+from lonsdale.crystal.elements import fractions_of
 
 
 class References:

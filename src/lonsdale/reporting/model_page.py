@@ -16,7 +16,7 @@ from lonsdale.reporting.pages import page, pairs, table
 
 ErrorTable = Mapping[str, Mapping[str, Errors]]  # by target, then by predictor
 HEADINGS = ("RMSE", "CV-RMSE", "MAE", "fractional", "recall low", "recall high", "in 90 %")
-_BINS, _SIZE, _MOST_STRUCTURES = 30, SQUARE, 300
+_BINS, _MOST_STRUCTURES = 30, 300
 
 
 def error_cells(errors: Errors) -> list[str]:
@@ -94,7 +94,7 @@ def _distributions(truths: Floats, guesses: Floats) -> Chart:
         ("predicted", BLUE): np.histogram(guesses, edges)[0],
     }
     chart = Chart(
-        extent, (0, 1.1 * np.max(list(counts.values()))), ("value", "structures"), "Distributions", _SIZE
+        extent, (0, 1.1 * np.max(list(counts.values()))), ("value", "structures"), "Distributions", SQUARE
     )
     for (name, colour), heights in counts.items():
         chart.lines([(edges.repeat(2), np.pad(heights.repeat(2), 1))], colour, 1.6)
@@ -119,7 +119,7 @@ def _singular_values(index: LSI) -> str:
 
 def _against_k(values: Floats, chosen: int, label: str, title: str) -> Chart:
     extent, ks = padded(values), np.arange(1, len(values) + 1)
-    chart = Chart((0, len(values) + 1), extent, ("k", label), title, _SIZE)
+    chart = Chart((0, len(values) + 1), extent, ("k", label), title, SQUARE)
     chart.lines([((chosen, chosen), extent)], RED)
     chart.lines([(ks, values)], BLUE, 1.6)
     chart.legend(f"k = {chosen}", RED)

@@ -24,10 +24,11 @@ from lonsdale.properties.holes import impossible_geometry
 from lonsdale.properties.moduli import debye_temperature, hill_moduli, universal_anisotropy, voigt_and_reuss
 from lonsdale.properties.phonons import Phonons, phonons_of
 from lonsdale.properties.references import References
+from lonsdale.reporting.verify_page import TENSOR
 from lonsdale.workflows.run_folder import RESULT_COLUMNS
 
 LEVELS = ("pbe", "hse06")
-_TENSOR = {f"c{i + 1}{j + 1}_GPa": (i, j) for i in range(6) for j in range(i, 6)}
+_TENSOR = {TENSOR[i][j]: (i, j) for i in range(6) for j in range(i, 6)}
 _ELASTIC = """poisson_ratio mechanically_stable anisotropy youngs_min_GPa youngs_max_GPa debye_temperature_K
     bulk_voigt_GPa bulk_reuss_GPa shear_voigt_GPa shear_reuss_GPa
     hardness_chen_GPa hardness_teter_GPa""".split()

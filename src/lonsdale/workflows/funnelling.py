@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 from ase import Atoms
 
+from lonsdale.crystal.elements import fractions_of
 from lonsdale.errors import BatchError, LonsdaleError
 from lonsdale.io.files import refuse_to_lose
 from lonsdale.io.reading import Sources, as_list
 from lonsdale.io.writing import write
 from lonsdale.learning.evaluation import RECALLED
-from lonsdale.properties.references import fractions_of
 from lonsdale.workflows.batches import Batch, explaining
 from lonsdale.workflows.first_principles import DftOptions
 from lonsdale.workflows.labelling import labelling

@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 
 from ase import Atoms
 
+from lonsdale.crystal.elements import fractions_of
 from lonsdale.errors import LonsdaleError
 from lonsdale.io.files import refuse_to_lose, refuse_to_overwrite, write_text
 from lonsdale.io.reading import Sources, as_list, read_each
@@ -20,7 +21,6 @@ from lonsdale.jobs.workers import Workers
 from lonsdale.learning.carbon import TARGETS, CarbonModuli, carbon_moduli
 from lonsdale.learning.model import Model
 from lonsdale.learning.model_files import load_model
-from lonsdale.properties.references import fractions_of
 from lonsdale.workflows.batches import Batch, explaining
 from lonsdale.workflows.targets import with_molecules
 

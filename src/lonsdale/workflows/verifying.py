@@ -18,6 +18,7 @@ from ase.calculators.calculator import BaseCalculator
 
 from lonsdale.arrays import Ints
 from lonsdale.crystal.cell import Crystal
+from lonsdale.crystal.elements import fractions_of
 from lonsdale.engines.engine import Engine
 from lonsdale.engines.espresso.engine import EspressoEngine
 from lonsdale.errors import BatchError, LonsdaleError
@@ -25,7 +26,7 @@ from lonsdale.io.faults import Flaw
 from lonsdale.io.reading import Sources, read_each
 from lonsdale.jobs.workers import Workers
 from lonsdale.optimizer.symmetric import relax_symmetrically
-from lonsdale.properties.references import References, fractions_of
+from lonsdale.properties.references import References
 from lonsdale.workflows import verify_folder
 from lonsdale.workflows.dossier import LEVELS, Questions, Verified, examine_fully
 from lonsdale.workflows.engines import choose_engine, fingerprint

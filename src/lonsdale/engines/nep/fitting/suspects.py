@@ -28,7 +28,7 @@ _HARDNESS = 6.0  # of a generic repulsion: its decay over one sum of covalent ra
 
 
 def agreement_with_repulsion(frames: Sequence[Frame]) -> float:
-    """A mean cosine, by the forces' sizes. Atoms are pushed from their closest neighbours, so it is positive."""
+    """A mean cosine, by the forces' sizes. Close atoms push each other apart, so it is positive."""
     along = size = 0.0
     for frame in frames:
         radii = RADII[frame.crystal.numbers]
