@@ -2,7 +2,7 @@
 
     python examples/silicon.py FOLDER [--workers N]
 
-The same as: lonsdale learn-potential Si --atoms 1-8 --cutoff 20 --k-spacing 0.35 --out FOLDER
+The same as: lonsdale learn-potential Si --atoms 1-8 --cutoff 20 --k-spacing 0.3 --out FOLDER
 Silicon's pseudopotential is soft, so a low cutoff will do.
 """
 
@@ -20,7 +20,7 @@ def main() -> None:
         "Si",
         args.folder,
         cutoff=20,
-        k_spacing=0.35,
+        k_spacing=0.3,
         workers=args.workers,
         progress=lambda row: print(row, flush=True),
     )

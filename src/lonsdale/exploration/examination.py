@@ -131,15 +131,14 @@ def _settle(engine: Engine, crystal: Crystal, pressure: float) -> tuple[Standard
         # A soft mode stops short of the symmetric point that it is bound for, so look further too.
         for tolerance in (_LOOSE_TOLERANCE, TOLERANCE):
             found = standardize(result.crystal, tolerance)
-            if _kind(found) != _kind(standard):
-                trial = relaxed(found)
-                if tolerance == TOLERANCE or (
-                    trial.status == CONVERGED and trial.enthalpy < result.enthalpy + _NOISE
-                ):
-                    standard, result = found, trial
-                    break
-        else:
-            return found, result.enthalpy
+            if _kind(found) == _kind(standard):
+                return found, result.enthalpy
+            trial = relaxed(found)
+            if tolerance == TOLERANCE or (
+                trial.status == CONVERGED and trial.enthalpy < result.enthalpy + _NOISE
+            ):
+                standard, result = found, trial
+                break
     return None
 
 

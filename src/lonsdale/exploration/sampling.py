@@ -9,17 +9,19 @@ from lonsdale.crystal.elements import fractions_of
 from lonsdale.crystal.identity import identify
 from lonsdale.crystal.supercells import supercell_of
 from lonsdale.crystal.symmetry import standardize
-from lonsdale.engines.frames import labelled
+from lonsdale.engines.frames import Frame, labelled
 from lonsdale.engines.nep.engine import NepEngine
 from lonsdale.errors import LonsdaleError
 from lonsdale.exploration.draws import drawn, keeps_apart
 from lonsdale.exploration.space import Space
 from lonsdale.optimizer.relaxation import goal_at, relax_batch
+from lonsdale.properties.hull import Hull
 from lonsdale.units import GPA
 
 Pick = tuple[Crystal, str]  # and why it was picked
 _DRAWN, _RATTLED = 150, 40  # on offer in a round
 _SPREAD = 0.7  # eV/atom above the best result, over which a frame's worth falls by e
+_EMPHASES = ((20.0, 0.06), (3.0, 0.4))  # added weights, and the eV/atom over which each falls by e
 
 
 def _is_calculable(crystal: Crystal, space: Space) -> bool:
@@ -88,3 +90,17 @@ def pick_frames(
 
 def _formula(crystal: Crystal) -> bytes:
     return fractions_of(crystal.numbers).tobytes()
+
+
+def weighted_to_the_lowest(frames: Sequence[Frame], space: Space, pressures: Sequence[float]) -> list[Frame]:
+    """A few meV/atom decide which result comes first, so energies count for more the nearer the hull."""
+    shares = np.array([fractions_of(frame.crystal.numbers)[space.numbers] for frame in frames])
+    energies, volumes = np.array([np.divide((f.energy, f.crystal.volume), len(f.forces)) for f in frames]).T
+    is_known, heights = np.array([frame.energy_weight > 0 for frame in frames]), []
+    for pressure in pressures:
+        hull, enthalpies = Hull(len(space.numbers)), energies + pressure * GPA * volumes
+        for share, enthalpy in zip(shares[is_known], enthalpies[is_known], strict=True):
+            hull.lower(share, enthalpy)
+        heights.append((enthalpies - hull.at(shares)).clip(0))
+    factors = 1 + sum(gain * np.exp(-np.min(heights, axis=0) / width) for gain, width in _EMPHASES)
+    return [f._replace(energy_weight=f.energy_weight * x) for f, x in zip(frames, factors, strict=True)]

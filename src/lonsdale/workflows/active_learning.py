@@ -19,7 +19,7 @@ from lonsdale.engines.frames import Frame, element_energies, labelled, residuals
 from lonsdale.engines.nep.engine import NepEngine
 from lonsdale.engines.nep.model import format_model
 from lonsdale.errors import LonsdaleError
-from lonsdale.exploration.sampling import first_frames, pick_frames
+from lonsdale.exploration.sampling import first_frames, pick_frames, weighted_to_the_lowest
 from lonsdale.exploration.space import Space, make_space, read_blocks
 from lonsdale.io.files import make_folder, write_text
 from lonsdale.io.reading import Sources
@@ -40,6 +40,7 @@ from lonsdale.workflows.words import words_in
 _STORE, _VIEWS = "learning.db", ("nep.txt", "frames.extxyz", "rounds.csv", "rounds")
 _GENERATIONS, _WINDOW = 10, 0.5  # of a round's search; eV/atom
 _NEURONS = 32
+_SPACING = 2.45  # Å, the cube root of the volume per atom, beyond which the usual cutoffs grow
 
 
 class Learnt(NamedTuple):
@@ -59,7 +60,7 @@ def learn_potential(
     frames: int = 24,
     rounds: int = 15,
     tolerance: float = 0.02,
-    steps: int = 1500,
+    steps: int = 2000,
     seed: int = 0,
     calculator: str | BaseCalculator | None = None,
     pw: str | None = None,
@@ -184,8 +185,14 @@ class _School:
                 raise LonsdaleError(f"most of round {number} could not be labelled. {batch.faults[0]}")
             write(done, found)
         new, frames = read(done, check=False), self.given + frames_of(self.structures(number + 1))
-        plan = Plan(Shape(neurons=_NEURONS), steps, self.seed + number, earlier.model if earlier else None)
-        model = train(frames, element_energies(frames), plan)
+        spacing = np.cbrt(self.spaces[0].volumes[self.spaces[0].numbers].mean())
+        radial, angular = (np.clip(spacing / _SPACING, 1, 1.6) * np.array(Shape().cutoffs)).round(1).tolist()
+        plan = Plan(
+            Shape((radial, angular), neurons=_NEURONS), steps, self.seed + number, earlier and earlier.model
+        )
+        model = train(
+            weighted_to_the_lowest(frames, self.spaces[0], self.pressures), element_energies(frames), plan
+        )
         write_text(self.path(number, "nep.txt"), format_model(model, [frame.crystal for frame in frames]))
 
         row: dict[str, Any] = {"round": number, "frames": len(frames)}
@@ -227,10 +234,7 @@ class _School:
         frame = labelled(self.teacher, Crystal.from_atoms(atoms))
         if not np.isfinite(frame.energy):
             raise LonsdaleError("its energy is not finite")
-        # The results that decide a search count for more than the states on the way to them.
-        return frame._replace(energy_weight=3.0 if atoms.info["picked_as"] == "fresh" else 1.0).to_atoms(
-            **atoms.info
-        )
+        return frame.to_atoms(**atoms.info)
 
     def publish(self, rows: list[dict[str, Any]]) -> None:
         write_text(self.folder / "nep.txt", self.path(len(rows) - 1, "nep.txt").read_text())
