@@ -2,8 +2,8 @@
 
     python examples/stiff_carbons.py FOLDER [--no-dft] [--workers N]
 
-To keep DFT short, only results with a small primitive cell and at least orthorhombic symmetry are taken.
-They have wide gaps, so a coarse mesh of k-points serves.
+Diamond's polytypes are passed over. To keep DFT short, only results with a small primitive cell and at least
+orthorhombic symmetry are taken. They have wide gaps, so a coarse mesh of k-points serves.
 """
 
 import argparse
@@ -15,6 +15,7 @@ from ase import Atoms
 import lonsdale
 
 MOST_ATOMS, LOWEST_GROUP = 12, 16
+POLYTYPES = 0.06  # eV/atom above diamond, within which they all lie
 SHOWN = ("n_atoms", "space_group", "above_reference_eV_atom", "bulk_modulus_GPa", "shear_modulus_GPa")
 
 
@@ -30,10 +31,18 @@ def main() -> None:
     parser.add_argument("--workers", type=int)
     args = parser.parse_args()
     found = lonsdale.search(
-        "C", args.folder / "search", atoms="1-24", maximize="youngs", seed=1, workers=args.workers
+        "C",
+        args.folder / "search",
+        atoms="1-24",
+        maximize="youngs",
+        generations=100,
+        seed=1,
+        workers=args.workers,
     ).structures
-    chosen = [atoms for atoms in found if not atoms.info["known_as"] and is_cheap(atoms)][:3]
     diamond = next(atoms for atoms in found if atoms.info["known_as"] == "diamond")
+    floor = diamond.info["enthalpy_eV_atom"] + POLYTYPES
+    unlisted = [atoms for atoms in found if not atoms.info["known_as"] and is_cheap(atoms)]
+    chosen = [atoms for atoms in unlisted if atoms.info["enthalpy_eV_atom"] > floor][:3]
     levels = {"potential": {"phonons": True}, "dft": {"dft": True, "k_spacing": 0.5}}
     for level, options in list(levels.items())[: 2 - args.no_dft]:
         print(level, "id", *SHOWN, "youngs_modulus_GPa", "stable")

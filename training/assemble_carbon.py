@@ -156,7 +156,7 @@ def main() -> None:
     # Each source, with how often an epoch shows it.
     sources = {
         "pbe": (
-            [f._replace(weight=1.5 / (1 + (f.energy / len(f.forces)) ** 2)) for f in own(drawn, 1.0, 3.0)],
+            [f._replace(weight=1.5 / (1 + (f.energy / len(f.forces)) ** 2)) for f in own(drawn, 1.0, 4.5)],
             4,
         ),
         "diamond": ([f._replace(stress_weight=4.0) for f in own(diamonds, 3.0, 3.0)], 3),

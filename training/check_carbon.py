@@ -37,6 +37,9 @@ def main() -> None:
         "--most-atoms", type=int, default=20, help="in the primitive cell of a sampled result"
     )
     parser.add_argument("--rattle", type=float, default=0.0, help="Å, in a subgroup")
+    parser.add_argument(
+        "--width", type=float, help="Å of the k-points' supercell; 11 is enough to find a hole"
+    )
     parser.add_argument("--converged", action="store_true")
     args = parser.parse_args()
     pressure = json.loads((args.run / "summary.json").read_text())["settings"]["pressure_GPa"]
@@ -65,7 +68,7 @@ def main() -> None:
             continue
         if (moved := shaken_in_a_subgroup(crystal, rng, args.rattle) if args.rattle else crystal) is None:
             continue
-        frame = missed(moved)
+        frame = missed(moved, args.width)
         frame = frame._replace(energy=frame.energy - zero * len(frame.forces))
         kind = "sp3" if (np.diff(pairs_within(crystal, 1.85).starts) == 4).all() else "others"
         print(
