@@ -102,7 +102,7 @@ def attach(
     size = len(hessian)
     for i in range(size):
         for j in range(size):
-            hessian[i, j] = _FLOOR * (i == j)
+            hessian[i, j] = _FLOOR / 2 * (i == j)
     widest = 0.0
     for number in numbers:
         widest = max(widest, RADII[number])
@@ -133,6 +133,9 @@ def attach(
                 _add_spring(
                     hessian, places[: 6 + n_strains], changes, scaled(vector, 1 / length), stiffness, across
                 )
+    for i in range(size):
+        for j in range(i, size):
+            hessian[i, j] += hessian[j, i]
     _factorize(hessian)
 
 
@@ -140,11 +143,14 @@ def attach(
 def _add_spring(
     hessian: Floats, places: Ints, changes: Floats, unit: Vector, stiffness: float, across: float
 ) -> None:
+    """Half of it: the Hessian is this plus its transpose."""
     for i in range(len(places)):
         change = row(changes, i)
         pull = scaled(plus(scaled(change, across), dot(change, unit), unit), stiffness)
-        for j in range(len(places)):
-            hessian[np.uint64(places[i]), np.uint64(places[j])] += dot(pull, row(changes, j))
+        line = hessian[np.uint64(places[i])]
+        line[np.uint64(places[i])] += dot(pull, change) / 2
+        for j in range(np.uint64(i)):
+            line[np.uint64(places[j])] += dot(pull, row(changes, j))
 
 
 @inner
