@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from ase.build import bulk
@@ -220,7 +222,38 @@ def reversed_forces(atoms):
     return atoms
 
 
-def test_gradients_given_as_forces_are_refused(tmp_path):
-    with pytest.raises(lonsdale.LonsdaleError, match="minus the gradient"):
-        lonsdale.fit_potential([reversed_forces(alloy(seed)) for seed in range(12)], tmp_path / "nep.txt")
-    assert not list(tmp_path.iterdir())
+@pytest.mark.parametrize("every", [1, 4])
+def test_gradients_given_as_forces_are_named(every, tmp_path):
+    frames = [alloy(seed) if seed % every else reversed_forces(alloy(seed)) for seed in range(40)]
+    for serial, atoms in enumerate(frames):
+        atoms.info["id"] = "good" * bool(serial % every) + f"frame{serial}"
+    with pytest.raises(lonsdale.LonsdaleError, match="minus the gradient") as raised:
+        lonsdale.fit_potential(frames, tmp_path / "nep.txt")
+    assert "good" not in str(raised.value) and not list(tmp_path.iterdir())
+
+
+def test_right_labels_of_symmetric_and_of_stretched_cells_pass(tmp_path):
+    stretched = [rattled(bulk("Cu", a=4 + seed / 100, cubic=True), 0.12, seed) for seed in range(30)]
+    for atoms in stretched:
+        atoms.calc = EMT()
+        atoms.get_stress()
+    for serial, frames in enumerate([stretched, Path(__file__).parents[2] / "training/pbe/501.extxyz"]):
+        assert lonsdale.fit_potential(frames, tmp_path / f"{serial}.txt", steps=1).n_trained > 20
+
+
+def test_learning_keeps_what_the_user_did_and_checks_the_given_frames(tmp_path):
+    options = {"atoms": "1-2", "calculator": "ase.calculators.emt:EMT", "steps": 50, "frames": 8, "rounds": 1}
+    with pytest.raises(lonsdale.LonsdaleError, match="another functional"):
+        lonsdale.learn_potential("Cu-Au", tmp_path / "shifted", data=[alloy(0)], **options)
+    learnt = lonsdale.learn_potential("Cu", tmp_path, **options)
+    weights = learnt.potential.read_text()
+    lonsdale.search(
+        "Cu", learnt.run.folder, atoms="1-2", window=0.5, potential=learnt.potential, generations=31
+    )
+    learnt.potential.unlink()
+    again = lonsdale.learn_potential("Cu", tmp_path, **options)
+    assert again.run.summary["generations"] == 31 and again.potential.read_text() == weights
+    (tmp_path / "frames.extxyz").write_text(mine := 2 * (tmp_path / "frames.extxyz").read_text())
+    with pytest.raises(lonsdale.LonsdaleError, match="has been edited"):
+        lonsdale.learn_potential("Cu", tmp_path, **options | {"rounds": 2})
+    assert (tmp_path / "frames.extxyz").read_text() == mine

@@ -287,3 +287,11 @@ def test_vasp_decks_are_valid_to_pymatgen(tmp_path):
     assert "ISPIN" not in relax and inputs.Incar.from_file(iron / "elastic/INCAR")["ISPIN"] == 2
     with pytest.raises(BatchError, match="exists"):
         lonsdale.vasp_decks(named(cmcm_c24(), "a/b"), tmp_path)
+
+
+def test_axes_that_are_not_standard_and_freed_atoms_are_noted():
+    turned, fixed = diamond(), diamond()
+    turned.rotate(25, "z", rotate_cell=True)
+    fixed.set_constraint(FixAtoms([0]))
+    notes = [result.row.get("note", "") for result in lonsdale.verify([diamond(), turned, fixed])]
+    assert notes[0] == "" and "not the standard ones" in notes[1] and "set free" in notes[2]

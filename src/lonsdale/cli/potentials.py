@@ -87,6 +87,7 @@ def learn_potential(
         str, Option(help="In GPa. With several, such as 0,20,50, the rounds take turns.")
     ] = "0",
     data: Annotated[list[Path] | None, Option(help="Frames already labelled in the same way.")] = None,
+    check: Annotated[bool, Option(help="Refuse --data whose labels contradict the others.")] = True,
     frames: Annotated[int, Option(help="Labelled in each round.")] = 24,
     rounds: Annotated[int, Option(help="At most.")] = 15,
     tolerance: Annotated[float, Option(help="Of fresh results' energies, as an RMSE in eV/atom.")] = 0.02,

@@ -4,9 +4,11 @@ import math
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import count as counting
+from itertools import takewhile
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from ase import Atoms
@@ -31,15 +33,20 @@ from lonsdale.workflows.batches import Batch, explaining
 from lonsdale.workflows.converting import read
 from lonsdale.workflows.engines import check_pressure, fingerprint
 from lonsdale.workflows.first_principles import DftOptions, working_with
-from lonsdale.workflows.fitting import frames_of, require_torch
+from lonsdale.workflows.fitting import digest_of, require_torch
+from lonsdale.workflows.label_checks import FEWEST_FRAMES, frames_of, refuse_contradictions
 from lonsdale.workflows.run_folder import Run
 from lonsdale.workflows.search_options import atom_range
 from lonsdale.workflows.searching import search
 from lonsdale.workflows.words import words_in
 
+if TYPE_CHECKING:
+    from lonsdale.engines.nep.fitting.training import Plan
+
 _STORE, _VIEWS = "learning.db", ("nep.txt", "frames.extxyz", "rounds.csv", "rounds")
 _GENERATIONS, _WINDOW = 10, 0.5  # of a round's search; eV/atom
 _NEURONS = 32
+_OTHER_LEVEL = 0.1  # eV/atom: more than meshes of k-points differ by
 _SPACING = 2.45  # Å, the cube root of the volume per atom, beyond which the usual cutoffs grow
 
 
@@ -57,6 +64,7 @@ def learn_potential(
     atoms: str | int | tuple[int, int] = (1, 8),
     pressure: float | str | Sequence[float] = 0.0,
     data: Sources | None = None,
+    check: bool = True,
     frames: int = 24,
     rounds: int = 15,
     tolerance: float = 0.02,
@@ -88,7 +96,8 @@ def learn_potential(
     dft = options.engine(folder / "dft", workers, lambda: None) if calculator is None else None
     teacher: Engine = dft or AseEngine(calculator or "", strict=True)
     teacher.require(spaces[0].numbers.tolist())
-    given = [] if data is None else frames_of(read(data))
+    structures = [] if data is None else read(data)
+    given = frames_of(structures)
     if not {z for frame in given for z in frame.crystal.numbers} <= set(spaces[0].numbers):
         raise LonsdaleError(f"--data has elements that {formula} lacks")
     settings = {
@@ -96,7 +105,7 @@ def learn_potential(
         "--atoms": list(sizes),
         "--pressure": pressures,
         "--seed": seed,
-        "--data": [len(given), round(sum(frame.energy for frame in given), 6)],
+        "--data": digest_of(given),
         "source of labels": [pseudos and str(pseudos), cutoff, k_spacing] if dft else fingerprint(teacher),
     }
     make_folder(folder, _STORE, _VIEWS)
@@ -104,19 +113,23 @@ def learn_potential(
         for key, value in (store.get("settings") or {}).items():
             if settings[key] != value:
                 raise LonsdaleError(f"{folder} holds learning with another {key}; choose another --out")
-        store.commit({"settings": settings})
         school = _School(folder, formula, sizes, pressures, spaces, teacher, pool, seed, given)
+        if given and check and store.get("settings") is None:
+            school.check_given(structures, steps)
+        school.refuse_to_lose_edits()
+        store.commit({"settings": settings})
         rows = list(store.records())
         while len(rows) < rounds and not _has_converged(rows, tolerance):
             rows.append(school.go_round(len(rows), frames, steps))
-            school.publish(rows)
             store.commit({}, rows[-1:])
+            if not _has_converged(rows, tolerance) and len(rows) < rounds:
+                school.publish(rows)
             progress(rows[-1])
+        school.publish(rows)
         # A folder for each potential, so that going on costs the user no earlier search.
-        last = len(rows) - 1
-        run = school.search(
-            school.path(last, "nep.txt"), folder / f"search-{last:02}", pressures[0], 3 * _GENERATIONS, seed
-        )
+        final = folder / f"search-{len(rows) - 1:02}"
+        generations = None if final.exists() else 3 * _GENERATIONS  # the user may have gone on with it
+        run = school.search(folder / "nep.txt", final, pressures[0], generations, seed)
     return Learnt(folder / "nep.txt", rows, _has_converged(rows, tolerance), run)
 
 
@@ -159,7 +172,7 @@ class _School:
         paths = [self.path(number, "labelled.extxyz") for number in range(n_rounds)]
         return read(paths, check=False) if paths else []
 
-    def search(self, potential: Path, out: Path, pressure: float, generations: int, seed: int) -> Run:
+    def search(self, potential: Path, out: Path, pressure: float, generations: int | None, seed: int) -> Run:
         return search(
             self.formula,
             out,
@@ -172,9 +185,41 @@ class _School:
             workers=self.pool.count,
         )
 
-    def go_round(self, number: int, count: int, steps: int) -> dict[str, Any]:
+    def plan(self, steps: int, number: int, earlier: NepEngine | None) -> "Plan":
         from lonsdale.engines.nep.fitting.network import Shape
-        from lonsdale.engines.nep.fitting.training import Plan, train
+        from lonsdale.engines.nep.fitting.training import Plan
+
+        spacing = np.cbrt(self.spaces[0].volumes[self.spaces[0].numbers].mean())
+        radial, angular = (np.clip(spacing / _SPACING, 1, 1.6) * np.array(Shape().cutoffs)).round(1).tolist()
+        shape = Shape((radial, angular), neurons=_NEURONS)
+        return Plan(shape, steps, self.seed + number, earlier.model if earlier else None)
+
+    def check_given(self, structures: list[Atoms], steps: int) -> None:
+        """Against one another, and the smallest of them against the teacher."""
+        if len(structures) >= FEWEST_FRAMES:
+            refuse_contradictions(structures, self.given, self.plan(steps, 0, None))
+        pairs = [pair for pair in zip(structures, self.given, strict=True) if pair[1].energy_weight]
+        for atoms, frame in sorted(pairs, key=lambda pair: pair[1].crystal.volume)[:1]:
+            if abs(gap := residuals(self.teacher, [frame])[0].energy / len(atoms)) > _OTHER_LEVEL:
+                raise LonsdaleError(
+                    f"--data: the energy of {atoms.info['id']} differs by {gap:.3g} eV/atom from that "
+                    "calculated here, as from another functional, code or pseudopotential"
+                )
+
+    def labelled_text(self) -> str:
+        paths = takewhile(Path.exists, (self.path(number, "labelled.extxyz") for number in counting()))
+        return "".join(path.read_text() for path in paths)
+
+    def refuse_to_lose_edits(self) -> None:
+        path = self.folder / "frames.extxyz"
+        if path.exists() and not self.labelled_text().startswith(path.read_text(errors="replace")):
+            raise LonsdaleError(
+                f"{path} has been edited, and each round rewrites it. Move it away to resume, "
+                "or learn from it with --data and another --out"
+            )
+
+    def go_round(self, number: int, count: int, steps: int) -> dict[str, Any]:
+        from lonsdale.engines.nep.fitting.training import train
 
         earlier = NepEngine(self.path(number - 1, "nep.txt")) if number else None
         if not (picked := self.path(number, "picked.extxyz")).exists():
@@ -185,17 +230,12 @@ class _School:
                 raise LonsdaleError(f"most of round {number} could not be labelled. {batch.faults[0]}")
             write(done, found)
         new, frames = read(done, check=False), self.given + frames_of(self.structures(number + 1))
-        spacing = np.cbrt(self.spaces[0].volumes[self.spaces[0].numbers].mean())
-        radial, angular = (np.clip(spacing / _SPACING, 1, 1.6) * np.array(Shape().cutoffs)).round(1).tolist()
-        plan = Plan(
-            Shape((radial, angular), neurons=_NEURONS), steps, self.seed + number, earlier and earlier.model
-        )
-        model = train(
-            weighted_to_the_lowest(frames, self.spaces[0], self.pressures), element_energies(frames), plan
-        )
+        weighted = weighted_to_the_lowest(frames, self.spaces[0], self.pressures)
+        model = train(weighted, element_energies(frames), self.plan(steps, number, earlier))
         write_text(self.path(number, "nep.txt"), format_model(model, [frame.crystal for frame in frames]))
 
         row: dict[str, Any] = {"round": number, "frames": len(frames)}
+        row["pressure_GPa"] = self.pressures[number % len(self.pressures)] if earlier else ""
         for kind in "fresh", "uncertain":
             tested = frames_of([atoms for atoms in new if atoms.info["picked_as"] == kind])
             errors = root_mean_squares(residuals(earlier, tested)) if earlier and tested else None
@@ -238,5 +278,5 @@ class _School:
 
     def publish(self, rows: list[dict[str, Any]]) -> None:
         write_text(self.folder / "nep.txt", self.path(len(rows) - 1, "nep.txt").read_text())
-        write(self.folder / "frames.extxyz", self.structures(len(rows)))
+        write_text(self.folder / "frames.extxyz", self.labelled_text())
         write_text(self.folder / "rounds.csv", format_csv(list(rows[0]), rows))

@@ -27,6 +27,7 @@ from lonsdale.properties.references import References
 from lonsdale.reporting.verify_page import TENSOR
 from lonsdale.workflows.run_folder import RESULT_COLUMNS
 
+_LAST_OBLIQUE = 15  # the space groups up to this have several standard settings
 LEVELS = ("pbe", "hse06")
 _TENSOR = {TENSOR[i][j]: (i, j) for i in range(6) for j in range(i, 6)}
 _ELASTIC = """poisson_ratio mechanically_stable anisotropy youngs_min_GPa youngs_max_GPa debye_temperature_K
@@ -81,6 +82,8 @@ def examine_fully(atoms: Atoms, questions: Questions) -> Verified:
     stated = atoms.info.get("pressure_GPa")
     if isinstance(stated, int | float | np.number) and stated != questions.pressure:
         result.remark("note", f"its file says {stated:g} GPa, and --pressure is {questions.pressure:g}")
+    if atoms.constraints:
+        result.remark("note", "its fixed atoms were set free")
     try:
         minimum = relax_symmetrically(questions.engine, given, questions.pressure)
         _add_structure(result, minimum, given, questions.pressure)
@@ -127,6 +130,8 @@ def _add_elasticity(result: Verified, minimum: Minimum, questions: Questions) ->
     elastic = result.elastic = rotated(response.elastic, minimum.rotation)
     result.row |= {name: round(float(elastic[place]), 2) + 0.0 for name, place in _TENSOR.items()}
     result.row["mechanically_stable"] = response.is_stable
+    if minimum.space_group > _LAST_OBLIQUE and abs(elastic - response.elastic).max() > 0.02 * elastic.max():
+        result.remark("note", "its constants are in the input's axes, which are not the standard ones")
     if not response.is_stable:
         is_slack = (
             np.linalg.eigvalsh(elastic)[0] > -SOFTEST_STRAIN

@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from importlib.util import find_spec
 from itertools import compress
 from os import PathLike
@@ -13,7 +13,6 @@ import numpy as np
 from ase import Atoms
 from ase.data import chemical_symbols
 
-from lonsdale.arrays import Flags
 from lonsdale.engines.frames import (
     Errors,
     Frame,
@@ -25,24 +24,20 @@ from lonsdale.engines.frames import (
 )
 from lonsdale.engines.nep.engine import NepEngine
 from lonsdale.engines.nep.fitting.splitting import hold_out, structures_of
-from lonsdale.engines.nep.fitting.suspects import agreement_with_repulsion, other_level, wrong_stresses
 from lonsdale.engines.nep.model import MAX_CUTOFF, NepModel, format_model
 from lonsdale.errors import LonsdaleError
 from lonsdale.io.files import refuse_to_lose, refuse_to_overwrite, replacing, write_text
 from lonsdale.io.reading import Sources, as_list
 from lonsdale.reporting.potential_page import potential_page
 from lonsdale.workflows.converting import read
+from lonsdale.workflows.label_checks import FEWEST_FRAMES, frames_of, named, refuse_contradictions
 
 if TYPE_CHECKING:
     from lonsdale.engines.nep.fitting.network import Shape
     from lonsdale.engines.nep.fitting.training import Plan
 
-_FEWEST_FRAMES = 10
 _SIZES = {"channels": (1, 9), "degree": (2, 8), "neurons": (1, 119)}  # GPUMD's readers take no more
 _LOG = logging.getLogger("lonsdale")
-_PROBED, _PROBE_STEPS = 1000, 400
-_REVERSED = -0.2  # a mean cosine
-_LEVEL_KEYS = ("functional", "xc", "level", "level_of_theory", "dft_level")
 
 
 class Fit(NamedTuple):
@@ -97,12 +92,12 @@ def fit_potential(
     plan = Plan(shape, steps, seed, earlier)
     with replacing(out) as temporary:
         structures = read(files)
-        if (n_given := len(structures)) < _FEWEST_FRAMES:
-            raise LonsdaleError(f"a fit needs at least {_FEWEST_FRAMES} frames, not {n_given}")
+        if (n_given := len(structures)) < FEWEST_FRAMES:
+            raise LonsdaleError(f"a fit needs at least {FEWEST_FRAMES} frames, not {n_given}")
         structures += read(tests) if tests else []
         frames = frames_of(structures)
         if check:
-            _refuse_contradictions(structures, frames, plan)
+            refuse_contradictions(structures, frames, plan)
         if tests:
             held, by_structure = np.arange(len(frames)) >= n_given, True
         else:
@@ -112,7 +107,7 @@ def fit_potential(
         references = element_energies(trained)
         if unseen := {z for frame in held_out for z in frame.crystal.numbers} - set(references):
             raise LonsdaleError(f"--test has {chemical_symbols[min(unseen)]}, and no frame to train on does")
-        checkpoint = Path(f"{out}.{_digest(trained, plan)}.checkpoint.npz")
+        checkpoint = Path(f"{out}.{digest_of(trained, plan)}.checkpoint.npz")
         model = train(trained, references, plan, progress, checkpoint)
         temporary.write_text(format_model(model, [frame.crystal for frame in frames]))
         engine, plain = NepEngine(temporary), less_elements(held_out, references)
@@ -157,61 +152,17 @@ def _shape(earlier: NepModel | None, *options: Any) -> "Shape":
     return Shape((radial, angular), *map(int, sizes))
 
 
-def _named(structures: Sequence[Atoms], chosen: Flags | list[bool], fault: str) -> str:
-    names = [str(atoms.info["id"]) for atoms in compress(structures, chosen)]
-    return f"{', '.join(names[:3])}{f' and {len(names) - 3} more' * (len(names) > 3)}: {fault}"
-
-
-def frames_of(structures: list[Atoms]) -> list[Frame]:
-    frames, faults = [], []
-    for atoms in structures:
-        try:
-            frames.append(Frame.from_atoms(atoms))
-            faults.append("")
-        except LonsdaleError as error:
-            faults.append(str(error))
-    if any(faults):
-        kinds = dict.fromkeys(filter(None, faults))
-        raise LonsdaleError(
-            "\n".join(_named(structures, [f == kind for f in faults], kind) for kind in kinds)
-        )
-    return frames
-
-
 def _values(structures: list[Atoms], key: str) -> list[str]:
     if any(lacking := [key not in atoms.info for atoms in structures]):
-        raise LonsdaleError(_named(structures, lacking, f"the frame has no {key}, which --group names"))
+        raise LonsdaleError(named(structures, lacking, f"the frame has no {key}, which --group names"))
     return [str(atoms.info[key]) for atoms in structures]
-
-
-def _refuse_contradictions(structures: list[Atoms], frames: list[Frame], plan: "Plan") -> None:
-    from lonsdale.engines.nep.fitting.training import train
-
-    faults = []
-    for key in _LEVEL_KEYS:
-        values = [{k.lower(): str(v).lower() for k, v in atoms.info.items()}.get(key) for atoms in structures]
-        if len(levels := list(dict.fromkeys(filter(None, values)))) > 1:
-            fault = f"the {key} is {levels[1]}, but that of earlier frames is {levels[0]}"
-            faults.append(_named(structures, [value == levels[1] for value in values], fault))
-    sample = {id(frame): frame for frame in frames[:: len(frames) // _PROBED + 1]}
-    if agreement_with_repulsion(list(sample.values())) < _REVERSED:
-        faults.append("the forces pull close atoms together; give minus the gradient, in eV/Å")
-    if not faults:
-        sample |= {id(f): f for f in {frozenset(f.crystal.numbers.tolist()): f for f in frames}.values()}
-        probed = [frame._replace(virial=None) for frame in sample.values()]
-        rough = plan._replace(steps=min(_PROBE_STEPS, plan.steps))
-        guesses = guesses_for(NepEngine(train(probed, element_energies(probed), rough)), frames)
-        found = [*other_level(frames, guesses), *wrong_stresses(frames, guesses)]
-        faults = [_named(structures, chosen, fault) for chosen, fault in found]
-    if faults:
-        raise LonsdaleError("\n".join(faults) + " (if the labels are right, add --no-check)")
 
 
 def _warn_of_misfits(structures: list[Atoms], misses: list[Frame], fit: Fit) -> None:
     errors = np.array([abs(frame.energy) / len(frame.forces) * bool(frame.energy_weight) for frame in misses])
     if (is_far := errors > max(1.0, 20 * float(np.median(errors)))).any():
         _LOG.warning(
-            _named(structures, is_far, "the fit misses the energy by over 1 eV/atom; check the label")
+            named(structures, is_far, "the fit misses the energy by over 1 eV/atom; check the label")
         )
     if fit.errors.force_eV_A > fit.baseline.force_eV_A > 0.05 or fit.errors[0] > fit.baseline[0] > 0:
         _LOG.warning(
@@ -220,9 +171,9 @@ def _warn_of_misfits(structures: list[Atoms], misses: list[Frame], fit: Fit) -> 
         )
 
 
-def _digest(frames: list[Frame], plan: "Plan") -> str:
-    """A checkpoint serves only the fit that made it."""
-    digest = hashlib.sha256(repr(plan[:-1]).encode())
-    for values in (plan.earlier and plan.earlier.input_weights,), *((*f.crystal, *f[1:]) for f in frames):
+def digest_of(frames: list[Frame], plan: "Plan | None" = None) -> str:
+    """Work that is resumed must be of the same frames, and a checkpoint of the same plan."""
+    digest, earlier = hashlib.sha256(repr(plan and plan[:-1]).encode()), plan.earlier if plan else None
+    for values in (earlier and earlier.input_weights,), *((*f.crystal, *f[1:]) for f in frames):
         digest.update(b"".join(np.asarray(value, float).tobytes() for value in values))
     return digest.hexdigest()[:8]

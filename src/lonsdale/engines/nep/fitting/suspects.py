@@ -1,4 +1,4 @@
-"""Labels that contradict physics, or a rough potential fitted to the energies and forces."""
+"""Labels that contradict the others, found with a rough potential fitted to the energies and forces."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -7,8 +7,6 @@ import numpy as np
 from ase.units import Bohr, Hartree
 
 from lonsdale.arrays import Flags, Floats
-from lonsdale.crystal.elements import RADII
-from lonsdale.crystal.neighbours import pairs_within
 from lonsdale.engines.frames import Frame
 from lonsdale.units import GPA
 
@@ -21,24 +19,36 @@ _UNITS = {
     GPA: "eV/Å³ converted twice",
     Bohr**3 / Hartree: "atomic units",
 }
-_FEWEST, _LEAST_SHARE = 3, 0.05  # of the frames that can tell, before their fault is believed
-_RESTING = 0.05  # eV/Å: what is left of the forces at a minimum has no telling direction
+# Of the frames that can tell, before their fault is believed. A rough fit gets some stresses wrong by itself.
+_FEWEST, _FORCES_SHARE, _STRESSES_SHARE = 3, 0.06, 0.15
+_RESTING = 0.1  # eV/Å: what is left of the forces at a minimum has no telling direction
+_ALIKE = 2.5  # the largest ratio of two sizes that agree
 _LEAST_GAP, _SPREADS = 0.1, 6.0  # between two levels of theory: eV/atom, and times the scatter within them
-_HARDNESS = 6.0  # of a generic repulsion: its decay over one sum of covalent radii
 
 
-def agreement_with_repulsion(frames: Sequence[Frame]) -> float:
-    """A mean cosine, by the forces' sizes. Close atoms push each other apart, so it is positive."""
-    along = size = 0.0
-    for frame in frames:
-        radii = RADII[frame.crystal.numbers]
-        pairs = pairs_within(frame.crystal, 3 * float(radii.max()))
-        strengths = np.exp(-_HARDNESS * pairs.distances / (radii[pairs.centres] + radii[pairs.others]))
-        pushes = np.zeros_like(frame.forces)
-        np.subtract.at(pushes, pairs.centres, pairs.vectors * (strengths / pairs.distances)[:, None])
-        along += float(np.vdot(frame.forces, pushes) / (np.linalg.norm(pushes) + 1e-9))
-        size += float(np.linalg.norm(frame.forces)) + _RESTING * len(radii) ** 0.5
-    return along / size
+def misfit(frames: Sequence[Frame], guesses: Sequence[Frame]) -> float:
+    """A typical error of energy times one of force, which compares two fits."""
+    pairs = list(zip(frames, guesses, strict=True))
+    energies = [abs(f.energy - g.energy) / len(f.forces) for f, g in pairs if f.energy_weight]
+    forces = [(f.forces - g.forces).std() for f, g in pairs]
+    return float(np.median(energies) * (np.median(forces) + _RESTING))
+
+
+def _compared_forces(frames: Sequence[Frame], guesses: Sequence[Frame]) -> Floats:
+    """Each frame's cosine with its guess; zero where they differ much in size, or the atoms are at rest."""
+    pairs = zip(frames, guesses, strict=True)
+    given, expected, overlaps = np.array(
+        [(f.forces.std(), g.forces.std(), (f.forces * g.forces).mean()) for f, g in pairs]
+    ).T
+    can_tell = np.minimum(given, expected) > np.maximum(_RESTING, np.maximum(given, expected) / _ALIKE)
+    return np.divide(overlaps, given * expected, out=np.zeros(len(frames)), where=can_tell)
+
+
+def reversed_forces(frames: Sequence[Frame], guesses: Sequence[Frame]) -> Iterator[tuple[Flags, str]]:
+    """The frames, if any, that have the gradient in place of the forces."""
+    cosines = _compared_forces(frames, guesses)
+    if (is_wrong := cosines < -0.75).sum() >= max(_FEWEST, _FORCES_SHARE * len(frames)):
+        yield is_wrong, "the forces have the wrong sign; give minus the gradient, in eV/Å"
 
 
 def wrong_stresses(frames: Sequence[Frame], guesses: Sequence[Frame]) -> Iterator[tuple[Flags, str]]:
@@ -56,12 +66,12 @@ def wrong_stresses(frames: Sequence[Frame], guesses: Sequence[Frame]) -> Iterato
     with np.errstate(divide="ignore", invalid="ignore"):
         ratios = np.linalg.norm(given, axis=1) / sizes
         cosines = (given * expected).sum(axis=1) / (ratios * sizes**2)
-        units = np.where(
-            abs(np.log(ratios)) < np.log(8), 0, abs(np.log(ratios[:, None] / factors)).argmin(axis=1)
-        )
-    is_clear = can_tell & (abs(cosines) > 0.85)
+        misses = abs(np.log(ratios[:, None] / factors))
+        units = np.where(misses[:, 0] < np.log(8), 0, misses.argmin(axis=1))
+    is_clear = can_tell & (abs(cosines) > 0.85) & (misses.min(axis=1) < np.log(_ALIKE))
+    is_clear &= _compared_forces(frames, guesses) > 0.8
     for is_wrong, is_sign in (is_clear & (units > 0), False), (is_clear & (cosines < 0), True):
-        if is_wrong.sum() >= max(_FEWEST, _LEAST_SHARE * can_tell.sum()):
+        if is_wrong.sum() >= max(_FEWEST, _STRESSES_SHARE * can_tell.sum()):
             unit = names[Counter(units[is_wrong].tolist()).most_common(1)[0][0]]
             fault = (
                 "has the wrong sign"
