@@ -165,7 +165,7 @@ def test_copper_is_learnt_from_nothing_and_the_learning_resumes(tmp_path):
     first = lonsdale.learn_potential("Cu", tmp_path, rounds=1, **options)
     kept = (tmp_path / "rounds/00-nep.txt").stat().st_mtime_ns
     (first.run.folder / "notes.txt").write_text("mine")
-    learnt = lonsdale.learn_potential("Cu", tmp_path, rounds=8, **options)
+    learnt = lonsdale.learn_potential("Cu", tmp_path, rounds=15, **options)
     assert (first.run.folder / "notes.txt").exists() and (first.run.folder / "results.csv").exists()
     assert (
         not first.converged

@@ -91,7 +91,7 @@ def learn_potential(
     frames: Annotated[int, Option(help="Labelled in each round.")] = 24,
     rounds: Annotated[int, Option(help="At most.")] = 15,
     tolerance: Annotated[float, Option(help="Of fresh results' energies, as an RMSE in eV/atom.")] = 0.02,
-    steps: Annotated[int, Option(help="Of training, in each round.")] = 2000,
+    steps: Annotated[int, Option(help="Of training, in each round.")] = 1000,
     seed: int = 0,
     calculator: Calculator = None,
     pw: Pw = None,

@@ -21,7 +21,7 @@ from lonsdale.units import GPA
 Pick = tuple[Crystal, str]  # and why it was picked
 _DRAWN, _RATTLED = 150, 40  # on offer in a round
 _SPREAD = 0.7  # eV/atom above the best result, over which a frame's worth falls by e
-_EMPHASES = ((20.0, 0.06), (3.0, 0.4))  # added weights, and the eV/atom over which each falls by e
+_EMPHASIS, _NEAR = 10.0, 0.08  # the added weight on the hull, and the eV/atom over which it falls by e
 
 
 def _is_calculable(crystal: Crystal, space: Space) -> bool:
@@ -102,5 +102,5 @@ def weighted_to_the_lowest(frames: Sequence[Frame], space: Space, pressures: Seq
         for share, enthalpy in zip(shares[is_known], enthalpies[is_known], strict=True):
             hull.lower(share, enthalpy)
         heights.append((enthalpies - hull.at(shares)).clip(0))
-    factors = 1 + sum(gain * np.exp(-np.min(heights, axis=0) / width) for gain, width in _EMPHASES)
+    factors = 1 + _EMPHASIS * np.exp(-np.min(heights, axis=0) / _NEAR)
     return [f._replace(energy_weight=f.energy_weight * x) for f, x in zip(frames, factors, strict=True)]

@@ -68,7 +68,7 @@ def learn_potential(
     frames: int = 24,
     rounds: int = 15,
     tolerance: float = 0.02,
-    steps: int = 2000,
+    steps: int = 1000,
     seed: int = 0,
     calculator: str | BaseCalculator | None = None,
     pw: str | None = None,
@@ -185,19 +185,19 @@ class _School:
             workers=self.pool.count,
         )
 
-    def plan(self, steps: int, number: int, earlier: NepEngine | None) -> "Plan":
+    def plan(self, steps: int, number: int) -> "Plan":
+        """Each fit begins afresh. One that went on from the last would overfit more with every round."""
         from lonsdale.engines.nep.fitting.network import Shape
         from lonsdale.engines.nep.fitting.training import Plan
 
         spacing = np.cbrt(self.spaces[0].volumes[self.spaces[0].numbers].mean())
         radial, angular = (np.clip(spacing / _SPACING, 1, 1.6) * np.array(Shape().cutoffs)).round(1).tolist()
-        shape = Shape((radial, angular), neurons=_NEURONS)
-        return Plan(shape, steps, self.seed + number, earlier.model if earlier else None)
+        return Plan(Shape((radial, angular), neurons=_NEURONS), steps, self.seed + number)
 
     def check_given(self, structures: list[Atoms], steps: int) -> None:
         """Against one another, and the smallest of them against the teacher."""
         if len(structures) >= FEWEST_FRAMES:
-            refuse_contradictions(structures, self.given, self.plan(steps, 0, None))
+            refuse_contradictions(structures, self.given, self.plan(steps, 0))
         pairs = [pair for pair in zip(structures, self.given, strict=True) if pair[1].energy_weight]
         for atoms, frame in sorted(pairs, key=lambda pair: pair[1].crystal.volume)[:1]:
             if abs(gap := residuals(self.teacher, [frame])[0].energy / len(atoms)) > _OTHER_LEVEL:
@@ -231,7 +231,7 @@ class _School:
             write(done, found)
         new, frames = read(done, check=False), self.given + frames_of(self.structures(number + 1))
         weighted = weighted_to_the_lowest(frames, self.spaces[0], self.pressures)
-        model = train(weighted, element_energies(frames), self.plan(steps, number, earlier))
+        model = train(weighted, element_energies(frames), self.plan(steps, number))
         write_text(self.path(number, "nep.txt"), format_model(model, [frame.crystal for frame in frames]))
 
         row: dict[str, Any] = {"round": number, "frames": len(frames)}
