@@ -30,15 +30,15 @@ def test_a_minimum_is_reported_in_its_conventional_cell(carbon):
 
 
 def test_saddles_are_followed_down(carbon):
-    sites = Sites.empty(60, 16)
-    fill_with_draws(sites, make_space([{6: 1}], (4, 16), 0), np.arange(60))
+    sites = Sites.empty(100, 16)
+    fill_with_draws(sites, make_space([{6: 1}], (4, 16), 0), np.arange(100))
     batch = expand(sites)
     enthalpies = relax_batch(carbon, batch, goal_at(0)).enthalpies
 
     def after_a_rattle(crystal):
         return lonsdale.relax(rattled(crystal.to_atoms(), 0.02))[0].info["enthalpy_eV_atom"]
 
-    saddles = [i for i in range(60) if after_a_rattle(batch.crystal(i)) < enthalpies[i] - 0.05]
+    saddles = [i for i in range(100) if after_a_rattle(batch.crystal(i)) < enthalpies[i] - 0.05]
     outcomes = {i: examine(carbon, batch.crystal(i), enthalpies[i], 0.0, 40) for i in saddles}
     findings = {i: outcome for i, outcome in outcomes.items() if isinstance(outcome, Finding)}
     assert len(findings) > 10

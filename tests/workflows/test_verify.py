@@ -182,7 +182,7 @@ def test_a_metal_that_only_shrinks_keeps_its_net():
 def test_a_change_of_net_is_reported():
     stretched = diamond(cubic=False)
     along = np.ones(3) / np.sqrt(3)
-    stretched.set_cell(stretched.cell.array @ (np.eye(3) + 0.5 * np.outer(along, along)), scale_atoms=True)
+    stretched.set_cell(stretched.cell.array @ (np.eye(3) + 0.7 * np.outer(along, along)), scale_atoms=True)
     squeezed = graphite(c=3.4)
     rows = [result.row for result in lonsdale.verify([stretched, squeezed, graphite()])]
     assert [row["net_changed"] for row in rows] == [False, True, False]

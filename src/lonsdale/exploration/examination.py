@@ -29,6 +29,7 @@ _NOISE = 1e-5  # eV/atom
 _SHORT_AXIS = 3.0  # Å
 _LOOSE_TOLERANCE = 0.1  # Å
 _STRETCHED, _STRAINED_RATTLES = (0.19, 0.5), 11  # Å beyond the covalent radii
+_BONDABLE = 0.65  # Å beyond them, where both atoms have a bond to spare
 _RATTLE = 0.1  # Å, each coordinate's standard deviation
 
 
@@ -176,10 +177,11 @@ def _bonding(crystal: Crystal) -> tuple[bool, bool]:
     """
     if IS_METAL[crystal.numbers].any():
         return False, False
-    pairs = pairs_within(crystal, 2 * RADII[crystal.numbers].max() + _STRETCHED[1])
+    pairs = pairs_within(crystal, 2 * RADII[crystal.numbers].max() + _BONDABLE)
     excess = excess_lengths(crystal, pairs)
-    is_stretched = bool(((excess > _STRETCHED[0]) & (excess < _STRETCHED[1])).any())
     bonds = np.bincount(pairs.centres[excess < _STRETCHED[1]], minlength=len(crystal.numbers))
+    limits = np.where((bonds[pairs.centres] < 4) & (bonds[pairs.others] < 4), _BONDABLE, _STRETCHED[1])
+    is_stretched = bool(((excess > _STRETCHED[0]) & (excess < limits)).any())
     return bool((bonds == 4).all()) and not is_stretched, is_stretched
 
 
