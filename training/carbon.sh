@@ -33,9 +33,9 @@ stage student2 small 1 --start "$work/student2.txt" --neurons 96 --steps 20000
 # A larger network begins afresh. The small one labels more frames for it, which keep it smooth at first.
 [ -f "$work/smoothing.extxyz" ] || python "$here/smoothing_frames.py" "$work"/{round2.extxyz,small.txt,smoothing.extxyz}
 stage small large0 2 "$work/smoothing.extxyz" --degree 6 --neurons 112 --angular-cutoff 3.5 --steps 24000
-for round in 1 2 3; do
+for round in 1 2 3 4; do
   stage large$((round - 1)) large$round $((round + 2)) --start "$work/large$((round - 1)).txt" --steps 18000
 done
-python "$here/polish_graphite.py" "$work"/{train.extxyz,large3.txt,polished.txt}
+python "$here/polish_graphite.py" "$work"/{train.extxyz,large4.txt,polished.txt}
 cp "$work/polished.txt" "$here/../src/lonsdale/engines/nep/carbon.txt"
 python "$here/carbon_moduli.py" "$data/rg2_moduli.extxyz.gz"

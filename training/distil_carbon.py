@@ -104,10 +104,7 @@ def shaken(crystal: Crystal, rng: np.random.Generator, amount: float) -> Crystal
         repeats = np.ones(3, int)
         repeats[rng.integers(3)] = 2
         crystal = supercell_of(crystal, np.diag(repeats))
-    strain = rng.normal(0, 0.25 * amount, (3, 3))
-    return crystal.strained((strain + strain.T) / 2).displaced(
-        rng.normal(0, amount, crystal.fractional.shape)
-    )
+    return crystal.rattled(rng, amount)
 
 
 def frames(teachers: Teachers, relaxer: NepEngine, candidates: int, seed: int) -> Iterator[Frame | None]:
