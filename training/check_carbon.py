@@ -3,7 +3,8 @@
     python training/check_carbon.py RUN [--lowest 20 | --sample 100] [--rattle 0.03] [--converged]
 
 A sample is of results with a net that no labelled frame has. DFT is done at the potential's geometry, and
-enthalpies are taken against diamond on both sides. Without --converged, the settings are those of the labels.
+enthalpies are taken against diamond on both sides. Without --converged, the settings are those of the labels;
+the lowest results are large, and get only an energy on fewer k-points, which is enough to find a hole.
 """
 
 import argparse
@@ -27,6 +28,8 @@ from lonsdale.engines.nep.engine import NepEngine
 from lonsdale.optimizer.symmetric import relax_symmetrically
 from lonsdale.workflows.first_principles import DftOptions
 
+_HOLE_WIDTH = 10.5  # Å, of the supercell that the k-points stand for
+
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
@@ -37,9 +40,6 @@ def main() -> None:
         "--most-atoms", type=int, default=20, help="in the primitive cell of a sampled result"
     )
     parser.add_argument("--rattle", type=float, default=0.0, help="Å, in a subgroup")
-    parser.add_argument(
-        "--width", type=float, help="Å of the k-points' supercell; 11 is enough to find a hole"
-    )
     parser.add_argument("--converged", action="store_true")
     args = parser.parse_args()
     pressure = json.loads((args.run / "summary.json").read_text())["settings"]["pressure_GPa"]
@@ -49,8 +49,10 @@ def main() -> None:
     def missed(crystal: Crystal, width: float | None = None) -> Frame:
         """DFT less the potential."""
         points = None if width is None else wave_vectors(crystal.lattice, width)
-        frame = labelled(full, crystal) if args.converged else corrected([quick.label(crystal, points)])[0]
-        return residuals(engine, [frame])[0]
+        if args.converged:
+            return residuals(engine, [labelled(full, crystal)])[0]
+        frame = residuals(engine, corrected([quick.label(crystal, points, is_rough=bool(args.lowest))]))[0]
+        return frame._replace(forces=np.nan * frame.forces, virial=None) if args.lowest else frame
 
     zero = missed(relax_symmetrically(engine, DIAMOND, pressure).crystal, 18.0).energy / 2
     results = sorted(
@@ -68,7 +70,7 @@ def main() -> None:
             continue
         if (moved := shaken_in_a_subgroup(crystal, rng, args.rattle) if args.rattle else crystal) is None:
             continue
-        frame = missed(moved, args.width)
+        frame = missed(moved, _HOLE_WIDTH if args.lowest else None)
         frame = frame._replace(energy=frame.energy - zero * len(frame.forces))
         kind = "sp3" if (np.diff(pairs_within(crystal, 1.85).starts) == 4).all() else "others"
         print(

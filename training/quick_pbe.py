@@ -18,12 +18,17 @@ class QuickPbe:
     def __init__(self) -> None:
         self.engine = DftOptions(None, WORK / "soft", None, None).engine(WORK / "dft", None, lambda: None)
 
-    def label(self, crystal: Crystal, points: Floats | None = None) -> Frame:
+    def label(self, crystal: Crystal, points: Floats | None = None, is_rough: bool = False) -> Frame:
+        """A rough label is an energy alone."""
         bonds = np.diff(pairs_within(crystal, 1.85).starts)
         width = 12.0 if (bonds == 4).all() else 14.5 if bonds.mean() > 3.2 else 16.0  # Å; metals need more
         request = self.engine.request(crystal).changed(
             ecutwfc=30.0, ecutrho=150.0, conv_thr=round(1e-6 * len(bonds), 9), nbnd=9 * len(bonds) // 4 + 2
         )
         points = wave_vectors(crystal.lattice, width) if points is None else points
+        if is_rough:
+            request = request.changed(tprnfor=False, tstress=False, conv_thr=round(1e-4 * len(bonds), 9))
         answer = self.engine.runner.run(request._replace(points=points))
+        if is_rough:
+            return Frame(crystal, answer.energy, 0 * crystal.fractional, np.zeros((3, 3)))
         return Frame(crystal, answer.energy, answer.forces, answer.stress * crystal.volume)

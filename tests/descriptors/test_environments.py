@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from ase import Atoms
@@ -7,7 +9,7 @@ from hypothesis import strategies as st
 from samples import arrays, cmcm_c24, diamond, disguised, graphite, perovskite, rattled
 from scipy.spatial import ConvexHull, Voronoi
 
-from lonsdale import LonsdaleError
+from lonsdale import LonsdaleError, read
 from lonsdale.crystal.bonds import bond_graph
 from lonsdale.crystal.element_data import ELECTRONEGATIVITY, MELTING_POINT, PROPERTIES, PROPERTY_NAMES
 from lonsdale.crystal.voronoi import voronoi_faces
@@ -129,3 +131,12 @@ def test_what_a_descriptor_cannot_take_is_named():
         LocalEnvironments().fit([diamond()]).transform([bulk("Si")])
     with pytest.raises(LonsdaleError, match="not periodic"):
         VoronoiStatistics().transform([molecule("CH4")])
+
+
+def test_nets_in_which_one_strain_converges_long_before_the_rest():
+    structures = read(Path(__file__).with_name("floppy.extxyz"))
+    descriptor = LocalEnvironments().fit(structures)
+    shear = list(descriptor.get_feature_names_out()).index("spring_shear_1")
+    shaken = [rattled(atoms, 1e-3) for atoms in structures]
+    exact, near = (descriptor.transform(group)[:, shear] for group in (structures, shaken))
+    assert exact == pytest.approx(near, rel=0.03)

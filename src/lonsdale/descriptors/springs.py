@@ -9,7 +9,7 @@ import numpy as np
 
 from lonsdale.arrays import Floats, Ints, Singles
 from lonsdale.compiled.kernels import inner, kernel
-from lonsdale.compiled.lanes import LANES, fma, full, load, store, total
+from lonsdale.compiled.lanes import LANES, fma, full, keep, load, store, total
 from lonsdale.compiled.matrices import Vector, cross, dot, plus, row, scaled
 from lonsdale.crystal.bonds import Graph
 
@@ -17,7 +17,7 @@ MOST_BONDS = 6
 # Of carbon: eV/Å² for a single bond; eV/rad² for an angle; eV for a three-bonded atom leaving its plane.
 _STRETCH, _BEND, _PUCKER = 31.0, 6.0, 4.0
 _TETHER = 0.002  # eV/Å², which holds floppy modes
-_MOST_STEPS, _RESIDUAL = 300, 1e-5
+_MOST_STEPS, _RESIDUAL, _ROUNDING = 300, 1e-5, 1e-7
 
 
 @kernel
@@ -148,7 +148,9 @@ def _relax(
         for line in range(len(moves)):
             store(response, line, fma(_TETHER, load(direction, line), load(response, line)))
             curvature = fma(load(direction, line), load(response, line), curvature)
-        step, before, squared = squared / curvature, squared, full(1e-12)
+        # A strain that has converged waits for the rest: what is left of it is rounding, and would blow up.
+        step = keep(squared / curvature, (full(_ROUNDING) < squared) & (full(0.0) < curvature))
+        before, squared = squared, full(1e-12)
         for line in range(len(moves)):
             store(moves, line, load(moves, line) - step * load(direction, line))
             left = load(residual, line) - step * load(response, line)
