@@ -29,7 +29,7 @@ def supercell_of(crystal: Crystal, multiples: Ints) -> Crystal:
 def rotations_in(multiples: Ints, rotations: Floats) -> tuple[Floats, Flags]:
     """A cell's rotations in its supercell's coordinates, and which of them the supercell has too."""
     converted = np.linalg.inv(multiples).T @ rotations @ multiples.T
-    return converted.round(), (abs(converted - converted.round()) < 1e-6).all(axis=(1, 2))
+    return converted.round(), np.asarray((abs(converted - converted.round()) < 1e-6).all(axis=(1, 2)))
 
 
 def rotations_kept(multiples: Ints, rotations: Floats) -> Floats:

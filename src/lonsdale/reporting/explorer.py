@@ -61,8 +61,9 @@ def explorer(
         files(__package__).joinpath(name).read_text("utf-8") for name in ("explorer.html", "explorer.js")
     )
     text = json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
-    stored = f'<script id="data" type="application/json">{text}</script>'
-    return f"{markup}{stored}\n<script>{script}</script>{_viewer()}"
+    del data, cells, chunks  # a long search has tens of megabytes of them
+    opening = '<script id="data" type="application/json">'
+    return f"{markup}{opening}{text}</script>\n<script>{script}</script>{_viewer()}"
 
 
 def _cell(value: Any) -> Any:

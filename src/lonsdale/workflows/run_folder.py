@@ -21,7 +21,7 @@ from lonsdale.exploration.settings import Settings
 from lonsdale.exploration.space import Space, make_space, read_blocks
 from lonsdale.io.cif_writing import format_block
 from lonsdale.io.extxyz_writing import format_frame
-from lonsdale.io.files import write_text
+from lonsdale.io.files import replacing, write_text
 from lonsdale.io.reading import Sources, as_list
 from lonsdale.io.table_writing import format_csv
 from lonsdale.jobs.store import Store, open_store
@@ -70,16 +70,17 @@ def rewrite_page(folder: Path) -> None:
 
 def write_views(folder: Path, store: Store, entries: list[Entry]) -> Run:
     ranked, summary = _tabulate(store, entries)
+    _write_page(folder, ranked, summary)  # first, while the least is held in memory
     rows, structures = [row for row, _ in ranked], []
     pressure = summary["settings"]["pressure_GPa"]
     for row, finding in ranked:
         structures.append(finding.crystal.to_atoms())
         structures[-1].info = row | ({"pressure_GPa": pressure} if pressure else {})
     write_text(folder / "results.csv", format_csv(list(rows[0]) if rows else RESULT_COLUMNS, rows))
-    write_text(folder / "structures.extxyz", "".join(map(format_frame, structures)))
-    write_text(folder / "suspect.extxyz", "".join(map(format_frame, _suspects(entries))))
+    for name, frames in ("structures.extxyz", structures), ("suspect.extxyz", _suspects(entries)):
+        with replacing(folder / name) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
+            file.writelines(map(format_frame, frames))
     write_text(folder / "summary.json", json.dumps(summary, indent=2) + "\n")
-    _write_page(folder, ranked, summary)
 
     best = {
         f"{rank:02}_{row['id']}.cif": (row["id"], found)
