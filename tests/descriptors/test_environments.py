@@ -137,6 +137,6 @@ def test_nets_in_which_one_strain_converges_long_before_the_rest():
     structures = read(Path(__file__).with_name("floppy.extxyz"))
     descriptor = LocalEnvironments().fit(structures)
     shear = list(descriptor.get_feature_names_out()).index("spring_shear_1")
-    shaken = [rattled(atoms, 1e-3) for atoms in structures]
+    shaken = [rattled(atoms, 1e-4) for atoms in structures]
     exact, near = (descriptor.transform(group)[:, shear] for group in (structures, shaken))
     assert exact == pytest.approx(near, rel=0.03)

@@ -50,6 +50,9 @@ def test_a_search_sorts_filters_shows_and_downloads(opened, tmp_path):
         r["id"] for r in rows if r["youngs_modulus_GPa"] > 800 and r["n_atoms"] <= 8
     }
 
+    page.fill("#filter", "diamond")
+    page.click("#rows tbody tr")
+    playwright.expect(page.locator("#name")).to_contain_text("diamond")
     before = page.locator("#viewer").screenshot()
     page.fill("#filter", "LONSDALEITE")
     page.click("#rows tbody tr")
