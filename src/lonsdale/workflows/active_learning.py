@@ -122,10 +122,9 @@ def learn_potential(
         while len(rows) < rounds and not _has_converged(rows, tolerance):
             rows.append(school.go_round(len(rows), frames, steps))
             store.commit({}, rows[-1:])
-            if not _has_converged(rows, tolerance) and len(rows) < rounds:
-                school.publish(rows)
+            school.publish(rows)
             progress(rows[-1])
-        school.publish(rows)
+        school.publish(rows)  # a call with no round left to do must restore them too
         # A folder for each potential, so that going on costs the user no earlier search.
         final = folder / f"search-{len(rows) - 1:02}"
         generations = None if final.exists() else 3 * _GENERATIONS  # the user may have gone on with it
